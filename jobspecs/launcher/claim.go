@@ -12,6 +12,7 @@ import (
 
 	"github.com/sparkyard/sparkyard/jobspecs/launcher/process"
 	"github.com/sparkyard/sparkyard/scheduler/api"
+	"github.com/sparkyard/sparkyard/scheduler/loop"
 )
 
 const (
@@ -90,18 +91,8 @@ func persist(ctx context.Context, call func() error) error {
 		if !api.Temporary(err) && status != http.StatusTooManyRequests && status < http.StatusInternalServerError {
 			return err
 		}
-		if !sleep(ctx, pause) {
+		if !loop.Sleep(ctx, pause) {
 			return err
 		}
-	}
-}
-
-// sleep reports whether ctx lasted.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/sparkyard/sparkyard/fsm/model"
 	"github.com/sparkyard/sparkyard/jobspecs/launcher/process"
 	"github.com/sparkyard/sparkyard/scheduler/api"
+	"github.com/sparkyard/sparkyard/scheduler/loop"
 )
 
 const (
@@ -71,7 +72,7 @@ func (l *link) beat(ctx context.Context, client *api.Client, poll time.Duration,
 				log.Warn("heartbeats are not answered; the task carries on", "error", err)
 			}
 			away = true
-			sleep(ctx, 5*beatPause)
+			loop.Sleep(ctx, 5*beatPause)
 			continue
 		}
 		away = false
@@ -80,7 +81,7 @@ func (l *link) beat(ctx context.Context, client *api.Client, poll time.Duration,
 			l.stop(&stop{kind: model.CauseStopped, text: "stopped by the scheduler: " + cmp.Or(status.Reason, "no longer needed")})
 		}
 		if status == seen {
-			sleep(ctx, beatPause-(process.Uptime()-sent))
+			loop.Sleep(ctx, beatPause-(process.Uptime()-sent))
 		}
 	}
 }
@@ -141,7 +142,7 @@ func (l *link) enforce(ctx context.Context, lease time.Duration) {
 	l.mu.Unlock()
 	first, cancel := context.WithTimeout(l.wanted, lease+2*callTimeout)
 	defer cancel()
-	for left, _ := l.leaseLeft(); left < lease/2 && sleep(first, leaseCheck); {
+	for left, _ := l.leaseLeft(); left < lease/2 && loop.Sleep(first, leaseCheck); {
 		left, _ = l.leaseLeft()
 	}
 	lapse := func() bool {
@@ -157,7 +158,7 @@ func (l *link) enforce(ctx context.Context, lease time.Duration) {
 		return
 	}
 	go func() {
-		for sleep(ctx, leaseCheck) {
+		for loop.Sleep(ctx, leaseCheck) {
 			if lapse() {
 				return
 			}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/sparkyard/sparkyard/fsm/model"
 	"github.com/sparkyard/sparkyard/scheduler/api"
+	"github.com/sparkyard/sparkyard/scheduler/loop"
 )
 
 const (
@@ -91,18 +92,9 @@ func persist[T any](ctx context.Context, f *follower, call func() (T, error)) (T
 		if f.offline.CompareAndSwap(false, true) {
 			f.console.Notef("%v; %s is not affected, and this command keeps trying for %s", err, f.id, Duration(outageLimit))
 		}
-		if err := pause(ctx, retryPause); err != nil {
-			return value, err
+		if !loop.Sleep(ctx, retryPause) {
+			return value, ctx.Err()
 		}
-	}
-}
-
-func pause(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(d):
-		return nil
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 
 	"github.com/sparkyard/sparkyard/fsm/model"
 	"github.com/sparkyard/sparkyard/scheduler/api"
+	"github.com/sparkyard/sparkyard/scheduler/loop"
 )
 
 const (
@@ -142,8 +143,8 @@ func (f *follower) copyLog(ctx context.Context, query api.LogQuery, to io.Writer
 			f.console.Notef("%s never reported its end, so its %s may be cut short", query.Task, query.Stream)
 			return nil
 		case len(chunk.Data) == 0:
-			if err := pause(ctx, retryPause); err != nil {
-				return err
+			if !loop.Sleep(ctx, retryPause) {
+				return ctx.Err()
 			}
 		}
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/sparkyard/sparkyard/jobspecs/secrets"
 	"github.com/sparkyard/sparkyard/jobspecs/submit"
 	"github.com/sparkyard/sparkyard/scheduler/api"
+	"github.com/sparkyard/sparkyard/scheduler/loop"
 )
 
 const (
@@ -166,7 +167,7 @@ func (f *follower) holdLease(ctx context.Context) {
 		lease, _ := f.client.RenewLease(call, f.id)
 		stop()
 		every = cmp.Or(lease.Timeout/renewals, every)
-		if pause(ctx, every) != nil {
+		if !loop.Sleep(ctx, every) {
 			return
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/sparkyard/sparkyard/scheduler/api"
+	"github.com/sparkyard/sparkyard/scheduler/loop"
 )
 
 // headerClient carries the client's address on a forwarded request.
@@ -68,7 +69,7 @@ func (n *Node) hold(w http.ResponseWriter, r *http.Request, local http.Handler) 
 			return fmt.Errorf("send the request again: %w", err)
 		case held >= n.options.Hold:
 			return fmt.Errorf("gave up after %s: %w", n.options.Hold, err)
-		case !sleep(r.Context(), pause, changed):
+		case !loop.Doze(r.Context(), pause, changed):
 			return context.Cause(r.Context())
 		}
 		// A long poll that was being served is not charged for its wait.

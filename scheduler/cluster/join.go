@@ -9,6 +9,8 @@ import (
 	"slices"
 
 	"github.com/hashicorp/raft"
+
+	"github.com/sparkyard/sparkyard/scheduler/loop"
 )
 
 // enter is a server's first look around. A server that needs no other leads at once.
@@ -37,7 +39,7 @@ func (n *Node) enter() error {
 // is all that a leader needs to take it in.
 func (n *Node) seek() {
 	timeout := n.options.ElectionTimeout
-	for pause := timeout / 16; sleep(n.ctx, pause, nil); {
+	for pause := timeout / 16; loop.Sleep(n.ctx, pause); {
 		if n.settled() {
 			pause = timeout
 			continue

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/hashicorp/raft"
+
+	"github.com/sparkyard/sparkyard/scheduler/loop"
 )
 
 // term is a stretch of leadership in which the FSM holds all that was ever committed.
@@ -94,7 +96,7 @@ func (n *Node) holdOffice() {
 		}
 		n.office.replace(nil)
 		for n.raft.State() == raft.Leader && !n.takeOffice() {
-			if !sleep(n.ctx, 20*time.Millisecond, nil) {
+			if !loop.Sleep(n.ctx, 20*time.Millisecond) {
 				return
 			}
 		}
@@ -159,7 +161,7 @@ func (n *Node) watchSilence() {
 			wait = timeout
 		}
 		// The jitter keeps two followers from splitting the vote.
-		if !sleep(n.ctx, wait+rand.N(timeout/4), nil) { //nolint:gosec // Jitter is no secret.
+		if !loop.Sleep(n.ctx, wait+rand.N(timeout/4)) { //nolint:gosec // Jitter is no secret.
 			return
 		}
 	}

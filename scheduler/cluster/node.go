@@ -195,16 +195,6 @@ func (n *Node) Stats() Stats {
 	}
 }
 
-// sleep waits for d or for wake, and reports whether ctx still lives.
-func sleep(ctx context.Context, d time.Duration, wake <-chan struct{}) bool {
-	select {
-	case <-time.After(d):
-	case <-wake:
-	case <-ctx.Done():
-	}
-	return ctx.Err() == nil
-}
-
 // poke wakes the loop that sleeps on wake, now or at its next sleep.
 func poke(wake chan<- struct{}) {
 	select {

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/hashicorp/raft"
+
+	"github.com/sparkyard/sparkyard/scheduler/loop"
 )
 
 type action string
@@ -83,7 +85,7 @@ func (n *Node) steward(ctx context.Context) {
 				n.log.seldom(slog.LevelWarn, "cannot change the membership", "server", next.server.Name, "error", err)
 			}
 		}
-		if !sleep(ctx, n.options.ElectionTimeout, n.book.news) {
+		if !loop.Doze(ctx, n.options.ElectionTimeout, n.book.news) {
 			return
 		}
 	}

@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/hashicorp/raft"
+
+	"github.com/sparkyard/sparkyard/scheduler/loop"
 )
 
 // raftAccepted is the first byte on a Raft connection that reached the right server.
@@ -62,7 +64,7 @@ func (s *stream) Dial(address raft.ServerAddress, timeout time.Duration) (net.Co
 	defer cancel()
 	for pause := 10 * time.Millisecond; ; pause = min(2*pause, 250*time.Millisecond) {
 		conn, err := s.dialOnce(ctx, serverAt(address))
-		if err == nil || !sleep(ctx, pause, nil) {
+		if err == nil || !loop.Sleep(ctx, pause) {
 			return conn, err
 		}
 	}

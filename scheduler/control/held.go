@@ -11,7 +11,7 @@ import (
 	"github.com/sparkyard/sparkyard/fsm"
 	"github.com/sparkyard/sparkyard/fsm/model"
 	"github.com/sparkyard/sparkyard/scheduler/api"
-	"github.com/sparkyard/sparkyard/scheduler/internal/loop"
+	"github.com/sparkyard/sparkyard/scheduler/loop"
 )
 
 // A restored state lacks the tasks that were claimed after it was saved. These strays

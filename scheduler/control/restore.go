@@ -9,7 +9,7 @@ import (
 	"github.com/sparkyard/sparkyard/fsm"
 	"github.com/sparkyard/sparkyard/fsm/model"
 	"github.com/sparkyard/sparkyard/scheduler/backup"
-	"github.com/sparkyard/sparkyard/scheduler/internal/loop"
+	"github.com/sparkyard/sparkyard/scheduler/loop"
 )
 
 // Servers is what requests need of the cluster of servers.

@@ -13,7 +13,7 @@ import (
 	"github.com/sparkyard/sparkyard/fsm/model"
 	"github.com/sparkyard/sparkyard/scheduler/api"
 	"github.com/sparkyard/sparkyard/scheduler/gateway/connect"
-	"github.com/sparkyard/sparkyard/scheduler/internal/loop"
+	"github.com/sparkyard/sparkyard/scheduler/loop"
 	"github.com/sparkyard/sparkyard/scheduler/route/statement"
 )
 

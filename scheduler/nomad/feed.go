@@ -8,7 +8,8 @@ import (
 	"time"
 
 	nomadapi "github.com/hashicorp/nomad/api"
-	"github.com/sparkyard/sparkyard/scheduler/internal/loop"
+
+	"github.com/sparkyard/sparkyard/scheduler/loop"
 )
 
 const (
