@@ -129,7 +129,7 @@ func (f *FSM) Inherit(present *State) {
 
 // replace swaps the table's records for some of another state's.
 func (t table[T]) replace(txn, from *store, keep func(*T) bool) {
-	txn.clear(t.name)
+	t.clear(txn)
 	for record := range t.all(from) {
 		if keep(record) {
 			t.put(txn, record)

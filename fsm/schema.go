@@ -10,7 +10,7 @@ import (
 	"github.com/sparkyard/sparkyard/fsm/model"
 )
 
-// tables lists every table. Their names are part of the snapshot format.
+// tables lists every table that snapshots hold. Their names are part of the snapshot format.
 var tables = []anyTable{
 	clocks, installations, receipts, engines, groups, engineLedgers, groupLedgers,
 	workers, runs, tasks, users, roles, tokens, bindings, acts,
@@ -141,7 +141,7 @@ func queueKey(queue string, r *model.Run) key {
 func timeKey(t time.Time) key { return key{}.number(uint64(t.UnixMilli())) }
 
 func schema() *memdb.DBSchema {
-	schema := &memdb.DBSchema{Tables: map[string]*memdb.TableSchema{}}
+	schema := &memdb.DBSchema{Tables: map[string]*memdb.TableSchema{indexes.name: indexes.schema()}}
 	for _, table := range tables {
 		definition := table.schema()
 		schema.Tables[definition.Name] = definition

@@ -16,7 +16,7 @@ import (
 
 // WatchTask is Task, with a channel that is closed once the task changes or goes.
 func (s *State) WatchTask(id string) (*model.Task, <-chan struct{}) {
-	return tasks.watch(s.txn, primary, textKey(id))
+	return tasks.watch(s.txn, textKey(id))
 }
 
 // TaskEngine is the engine of a task, which may be an idle slot.

@@ -68,7 +68,7 @@ func (f *FSM) Restore(r io.ReadCloser) error {
 	write := f.write()
 	defer write.abort()
 	for _, table := range tables {
-		write.clear(table.schema().Name)
+		table.clear(write)
 	}
 	for _, name := range header.Tables {
 		i := slices.IndexFunc(tables, func(t anyTable) bool { return t.schema().Name == name })

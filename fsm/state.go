@@ -67,7 +67,7 @@ func (s *State) Run(id string) *model.Run {
 // WatchRun is Run, with a channel that is closed once the run changes. A run
 // changes whenever one of its tasks does.
 func (s *State) WatchRun(id string) (*model.Run, <-chan struct{}) {
-	return runs.watch(s.txn, primary, key{}.number(model.RunSeq(id)))
+	return runs.watch(s.txn, key{}.number(model.RunSeq(id)))
 }
 
 // RunByKey finds the run that was submitted with an idempotency key.

@@ -11,12 +11,16 @@ type store struct {
 	txn *memdb.Txn
 	// hands are by table. A store that only reads has none, and so is safe for concurrent use.
 	hands map[string]*hand
+	// editing holds the indexes that it may change in place.
+	editing map[*index]bool
 }
 
 // hand holds records by primary key. A nil one is known to be missing.
 type hand struct{ records, unsaved map[string]any }
 
-func (f *FSM) write() *store { return &store{txn: f.db.Txn(true), hands: map[string]*hand{}} }
+func (f *FSM) write() *store {
+	return &store{txn: f.db.Txn(true), hands: map[string]*hand{}, editing: map[*index]bool{}}
+}
 
 func (s *store) hand(table string) *hand {
 	h := s.hands[table]
@@ -37,13 +41,6 @@ func (s *store) current(table string) *memdb.Txn {
 		clear(h.unsaved)
 	}
 	return s.txn
-}
-
-// clear empties a table.
-func (s *store) clear(table string) {
-	delete(s.hands, table)
-	_, err := s.txn.DeleteAll(table, primary)
-	must(err)
 }
 
 func (s *store) commit() {

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"encoding/json"
 	"iter"
+	"slices"
 
 	"github.com/hashicorp/go-memdb"
 )
@@ -17,7 +18,7 @@ type table[T any] struct {
 	indexes map[string]keyFunc[T]
 }
 
-// keyFunc returns a record's key in an index, or nil to leave it out.
+// keyFunc returns a record's key in an index, or nil to leave it out. No two records share a key.
 type keyFunc[T any] func(*T) key
 
 // key is an index key. Keys sort part by part.
@@ -52,25 +53,25 @@ func must(err error) {
 }
 
 func (t table[T]) schema() *memdb.TableSchema {
-	schema := &memdb.TableSchema{Name: t.name, Indexes: map[string]*memdb.IndexSchema{}}
-	for name, indexer := range t.indexes {
-		// Every key function ends with the record's identity, so all are unique.
-		schema.Indexes[name] = &memdb.IndexSchema{Name: name, Unique: true, AllowMissing: name != primary, Indexer: indexer}
-	}
-	return schema
+	return &memdb.TableSchema{Name: t.name, Indexes: map[string]*memdb.IndexSchema{
+		primary: {Name: primary, Unique: true, Indexer: t.indexes[primary]},
+	}}
 }
 
-func (t table[T]) watch(txn *store, index string, k key) (*T, <-chan struct{}) {
-	changed, record, err := txn.current(t.name).FirstWatch(t.name, index, k)
+func (t table[T]) watch(txn *store, k key) (*T, <-chan struct{}) {
+	changed, record, err := txn.current(t.name).FirstWatch(t.name, primary, k)
 	must(err)
 	found, _ := record.(*T)
 	return found, changed
 }
 
 func (t table[T]) find(txn *store, index string, k key) *T {
+	if index != primary {
+		return t.findIndexed(txn, index, k)
+	}
 	h := txn.hand(t.name)
-	if h == nil || index != primary {
-		record, _ := t.watch(txn, index, k)
+	if h == nil {
+		record, _ := t.watch(txn, k)
 		return record
 	}
 	record, known := h.records[string(k)]
@@ -89,7 +90,9 @@ func (t table[T]) get(txn *store, name string) *T { return t.find(txn, primary, 
 func (t table[T]) put(txn *store, record *T) {
 	h, k := txn.hand(t.name), t.indexes[primary](record)
 	if len(t.indexes) > 1 {
-		// In another index two records may want one key, so the order of these writes counts.
+		// These tables are large and written in order, which suits memdb better than a map's order.
+		was, _ := t.watch(txn, k)
+		t.reindex(txn, was, record)
 		must(txn.txn.Insert(t.name, record))
 		delete(h.records, string(k))
 		return
@@ -98,13 +101,30 @@ func (t table[T]) put(txn *store, record *T) {
 }
 
 func (t table[T]) remove(txn *store, record *T) {
+	k := t.indexes[primary](record)
+	t.reindex(txn, t.find(txn, primary, k), nil)
 	must(txn.current(t.name).Delete(t.name, record))
-	delete(txn.hand(t.name).records, string(t.indexes[primary](record)))
+	delete(txn.hand(t.name).records, string(k))
+}
+
+// clear empties the table.
+func (t table[T]) clear(txn *store) {
+	for _, i := range slices.Collect(indexes.scan(txn, primary, textKey(t.name))) {
+		indexes.remove(txn, i)
+	}
+	delete(txn.hands, t.name)
+	_, err := txn.txn.DeleteAll(t.name, primary)
+	must(err)
 }
 
 // scan yields, in order, the records whose key starts with a prefix.
 func (t table[T]) scan(txn *store, index string, prefix key) iter.Seq[*T] {
-	return each[T](func() (memdb.ResultIterator, error) { return txn.current(t.name).Get(t.name, index+"_prefix", prefix) })
+	if index != primary {
+		return t.scanIndexed(txn, index, prefix)
+	}
+	return each[T](func() (memdb.ResultIterator, error) {
+		return txn.current(t.name).Get(t.name, primary+"_prefix", prefix)
+	})
 }
 
 // from yields the records from a primary key on, and backFrom those up to it in reverse.
@@ -140,6 +160,7 @@ func each[T any](open func() (memdb.ResultIterator, error)) iter.Seq[*T] {
 // anyTable is what snapshots need of a table.
 type anyTable interface {
 	schema() *memdb.TableSchema
+	clear(*store)
 	save(*store, *json.Encoder) error
 	load(*store, *json.Decoder) error
 }
