@@ -27,3 +27,13 @@ func (reconciler) Drain(context.Context, *model.Worker) (model.Drain, error) {
 func (reconciler) Occupant(string) (string, error) { return "", nil }
 
 func (reconciler) OccupantNow(context.Context, string) (string, error) { return "", nil }
+
+func (reconciler) Changed() <-chan struct{} { return nil }
+
+func (r reconciler) Live() map[string]bool {
+	live := map[string]bool{}
+	for worker := range r.service.State().Workers() {
+		live[worker.Machine()] = worker.Healthy
+	}
+	return live
+}

@@ -46,13 +46,14 @@ type Reconciler struct {
 
 	announced atomic.Pointer[[]model.Worker]
 	resurvey  bell
+	news      bell
 	// term is nil while Run is not running.
 	term atomic.Pointer[term]
 }
 
 // NewReconciler returns a reconciler, by whose state the client tells genuine jobs from then on.
 func NewReconciler(client *Client, store Store, options Options) *Reconciler {
-	r := &Reconciler{client: client, store: store, options: options, log: cmp.Or(options.Logger, client.log), resurvey: newBell()}
+	r := &Reconciler{client: client, store: store, options: options, log: cmp.Or(options.Logger, client.log), resurvey: newBell(), news: newBell()}
 	client.reconciler.Store(r)
 	return r
 }
@@ -93,6 +94,7 @@ func (r *Reconciler) Run(ctx context.Context) {
 	both := func() {
 		t.wake.ring()
 		r.resurvey.ring()
+		r.news.ring()
 	}
 	t.work.Go(func() { t.nodes.follow(ctx, r.log, both) })
 	t.work.Go(func() { t.allocs.follow(ctx, r.log, both) })
@@ -106,6 +108,7 @@ func (r *Reconciler) Run(ctx context.Context) {
 func (r *Reconciler) SetAnnounced(workers []model.Worker) {
 	r.announced.Store(&workers)
 	r.resurvey.ring()
+	r.news.ring()
 }
 
 // Note is Nomad's reason why a task is not running yet, if it has given one.
