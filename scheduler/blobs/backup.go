@@ -2,33 +2,34 @@ package blobs
 
 import (
 	"context"
-	"errors"
 	"io"
 	"strings"
-
-	"gocloud.dev/blob"
 )
 
 // Export hands over each blob that belongs in a backup. One that goes meanwhile is left out.
 func (s *Store) Export(ctx context.Context, take func(key string, size int64, content io.Reader) error) error {
-	for object, err := range s.List(ctx, "") {
+	export := func(key string) error {
+		content, err := s.Read(ctx, key)
+		if Missing(err) {
+			return nil
+		}
 		if err != nil {
 			return err
 		}
-		// A folder lists the files that are still being written.
-		if strings.HasPrefix(object.Key, "servers/") || strings.HasSuffix(object.Key, ".tmp") {
-			continue
-		}
-		content, err := s.Read(ctx, object.Key)
-		if err == nil {
-			err = take(object.Key, content.Size(), content)
-			_ = content.Close() // It was only read.
-		}
-		if err != nil && !Missing(err) {
-			return err
+		defer content.Close()
+		return take(key, content.Size(), content)
+	}
+	for _, prefix := range []string{runs, uploads} {
+		for object, err := range s.List(ctx, prefix) {
+			if err == nil && !unfinished(object.Key) {
+				err = export(object.Key)
+			}
+			if err != nil {
+				return err
+			}
 		}
 	}
-	return nil
+	return export(seriesKey)
 }
 
 // Import stores a blob of a backup, unless a copy at least as long is there: blobs only grow.
@@ -44,7 +45,7 @@ func (s *Store) Import(ctx context.Context, key string, size int64, content io.R
 
 // DeleteOrphans removes the blobs of each run that known does not own to.
 func (s *Store) DeleteOrphans(ctx context.Context, known func(epoch, run string) bool) error {
-	for object, err := range s.List(ctx, "runs/") {
+	for object, err := range s.List(ctx, runs) {
 		if err != nil {
 			return err
 		}
@@ -55,15 +56,4 @@ func (s *Store) DeleteOrphans(ctx context.Context, known func(epoch, run string)
 		}
 	}
 	return nil
-}
-
-// Probe tries each right that a server needs, on a blob of its own.
-func (s *Store) Probe(ctx context.Context, name string) error {
-	key := "servers/probe-" + name
-	if err := s.put(ctx, key, nil); err != nil {
-		return err
-	}
-	_, unread := s.readAll(ctx, key)
-	_, unlisted := s.bucket.List(&blob.ListOptions{Prefix: key}).Next(ctx)
-	return errors.Join(unread, unlisted, s.remove(ctx, key))
 }

@@ -71,7 +71,7 @@ func (s *Store) ZipEvents(ctx context.Context, run *model.Run, to io.Writer) err
 		}
 		match := eventFile.FindStringSubmatch(path.Base(object.Key))
 		if match == nil {
-			continue // A folder store shows files that were being written when a server died.
+			continue // It is unfinished.
 		}
 		name, app := match[0], match[1]
 		folder := "eventlog_v2_" + app + "/"

@@ -5,14 +5,17 @@ import (
 	"fmt"
 	"hash/crc32"
 	"os"
+	"path"
 	"path/filepath"
 
 	"github.com/sparkyard/sparkyard/fsm/model"
 	"github.com/sparkyard/sparkyard/scheduler/api"
 )
 
+const runs = "runs/"
+
 // RunPrefix starts the key of every blob that goes when the run does.
-func RunPrefix(run *model.Run) string { return "runs/" + run.Epoch + "/" + run.ID + "/" }
+func RunPrefix(run *model.Run) string { return runs + run.Epoch + "/" + run.ID + "/" }
 
 // Log names one output of one task.
 type Log struct {
@@ -56,6 +59,27 @@ func (s *Store) ReadLog(ctx context.Context, log Log, offset int64) (data []byte
 		return nil, false, err
 	}
 	return data[min(int(offset%api.LogSegmentBytes), len(data)):], len(data) == api.LogSegmentBytes, nil
+}
+
+// LogEnd returns the last two segments of a log, and whether anything precedes them.
+func (s *Store) LogEnd(ctx context.Context, log Log) (data []byte, cut bool, err error) {
+	var segments int64
+	for object, err := range s.List(ctx, path.Dir(log.key(0))+"/") {
+		if err != nil {
+			return nil, false, err
+		}
+		if !unfinished(object.Key) {
+			segments++
+		}
+	}
+	for segment := max(0, segments-2); segment < segments; segment++ {
+		piece, _, err := s.ReadLog(ctx, log, segment*api.LogSegmentBytes)
+		if err != nil {
+			return nil, false, err
+		}
+		data = append(data, piece...)
+	}
+	return data, segments > 2, nil
 }
 
 // DeleteRun removes all of a run's blobs.

@@ -14,7 +14,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"iter"
 	"net/url"
 	"os"
 	"sync"
@@ -106,19 +105,6 @@ func (s *Store) readAll(ctx context.Context, key string) ([]byte, error) {
 	return io.ReadAll(content)
 }
 
-// List yields the blobs whose keys start with a prefix. An error is the last thing that it yields.
-func (s *Store) List(ctx context.Context, prefix string) iter.Seq2[*blob.ListObject, error] {
-	return func(yield func(*blob.ListObject, error) bool) {
-		objects := s.bucket.List(&blob.ListOptions{Prefix: prefix})
-		for {
-			object, err := objects.Next(ctx)
-			if errors.Is(err, io.EOF) || !yield(object, err) || err != nil {
-				return
-			}
-		}
-	}
-}
-
 func (s *Store) put(ctx context.Context, key string, data []byte) error {
 	return s.Write(ctx, key, func(w io.Writer) error {
 		_, err := w.Write(data)
@@ -131,18 +117,4 @@ func (s *Store) remove(ctx context.Context, key string) error {
 		return err
 	}
 	return nil
-}
-
-// Mark leaves a server's proof in the store.
-func (s *Store) Mark(ctx context.Context, server, proof string) error {
-	return s.put(ctx, "servers/"+url.PathEscape(server), []byte(proof))
-}
-
-// Marked reports whether a server's proof is in this store.
-func (s *Store) Marked(ctx context.Context, server, proof string) (bool, error) {
-	found, err := s.readAll(ctx, "servers/"+url.PathEscape(server))
-	if Missing(err) {
-		return false, nil
-	}
-	return string(found) == proof, err
 }

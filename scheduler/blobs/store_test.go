@@ -113,13 +113,13 @@ func TestALogIsReadFromAnyOffset(t *testing.T) {
 
 func TestARunsBlobsGoAndThoseOfItsNeighboursStay(t *testing.T) {
 	s, ctx := inFolder(t), t.Context()
-	runs := []*model.Run{{ID: "run-1", Epoch: "a"}, {ID: "run-10", Epoch: "a"}, {ID: "run-1", Epoch: "b"}}
-	for _, run := range runs {
+	all := []*model.Run{{ID: "run-1", Epoch: "a"}, {ID: "run-10", Epoch: "a"}, {ID: "run-1", Epoch: "b"}}
+	for _, run := range all {
 		check(t, s.PutSegment(ctx, Log{Run: run, Task: "driver-1", Stream: api.Stderr}, 0, []byte("x")))
 	}
-	check(t, errors.Join(s.DeleteRun(ctx, runs[0]), s.DeleteRun(ctx, runs[0])))
+	check(t, errors.Join(s.DeleteRun(ctx, all[0]), s.DeleteRun(ctx, all[0])))
 	holds(t, s, "runs/a/run-10/logs/driver-1/stderr/000000", "runs/b/run-1/logs/driver-1/stderr/000000")
-	if _, err := os.Stat(filepath.Join(s.dir, RunPrefix(runs[0]))); err == nil {
+	if _, err := os.Stat(filepath.Join(s.dir, RunPrefix(all[0]))); err == nil {
 		t.Error("the run's folder is left")
 	}
 	check(t, s.DeleteOrphans(ctx, func(epoch, _ string) bool { return epoch == "b" }))

@@ -1,0 +1,34 @@
+package blobs
+
+import (
+	"context"
+	"errors"
+	"net/url"
+
+	"gocloud.dev/blob"
+)
+
+// Mark leaves a server's proof in the store.
+func (s *Store) Mark(ctx context.Context, server, proof string) error {
+	return s.put(ctx, "servers/"+url.PathEscape(server), []byte(proof))
+}
+
+// Marked reports whether a server's proof is in this store.
+func (s *Store) Marked(ctx context.Context, server, proof string) (bool, error) {
+	found, err := s.readAll(ctx, "servers/"+url.PathEscape(server))
+	if Missing(err) {
+		return false, nil
+	}
+	return string(found) == proof, err
+}
+
+// Probe tries each right that a server needs, on a blob of its own.
+func (s *Store) Probe(ctx context.Context, name string) error {
+	key := "servers/probe-" + name
+	if err := s.put(ctx, key, nil); err != nil {
+		return err
+	}
+	_, unread := s.readAll(ctx, key)
+	_, unlisted := s.bucket.List(&blob.ListOptions{Prefix: key}).Next(ctx)
+	return errors.Join(unread, unlisted, s.remove(ctx, key))
+}
