@@ -66,8 +66,12 @@ func TestWordCountRunsThroughALinkNamedSparkSubmit(t *testing.T) {
 
 func TestPageRankRunsInClientMode(t *testing.T) {
 	y := newYard(t)
+	// The event log hides what the driver's UI hides.
+	y.apply(`group "lake" { parameters = { "spark.hadoop.fs.azure.account.key.lake" = "not-for-your-eyes" } }`)
 	out := y.Run(t, "spark-submit", "--master", strings.Replace(y.Getenv(api.EnvAddr), "https://", "sparkyard://", 1),
 		"--driver-class-path", y.Getenv("SPARKYARD_JAR"), "--conf", "spark.executor.instances=1", "--conf", "spark.ui.enabled=false",
+		"--conf", api.ConfGroup+"=lake", "--conf", "spark.eventLog.enabled=true", "--conf", "spark.eventLog.dir="+y.dir,
+		"--conf", "spark.eventLog.compress=false", "--conf", "spark.eventLog.rolling.enabled=false",
 		y.example("pagerank.py"), y.file("links.txt", "1 2\n1 3\n1 4\n2 1\n3 1\n4 1\n"), "2").OK(t)
 	want := map[string]float64{"1": 0.15 + 0.85*3*(0.15+0.85/3), "2": 0.15 + 0.85*2.7/3, "3": 0.915, "4": 0.915}
 	for _, match := range regexp.MustCompile(`(\d) has rank: (\d+\.\d+)`).FindAllStringSubmatch(out, -1) {
@@ -78,8 +82,18 @@ func TestPageRankRunsInClientMode(t *testing.T) {
 	if len(want) > 0 {
 		t.Errorf("the ranks %v are not in:\n%s", want, out)
 	}
-	if run := y.released(y.runNamed("PythonPageRank"), model.RunSucceeded); run.Mode != model.ModeClient || run.DriverCU != 0 {
+	run := y.released(y.runNamed("PythonPageRank"), model.RunSucceeded)
+	if run.Mode != model.ModeClient || run.DriverCU != 0 {
 		t.Errorf("run: %+v", run.Run)
+	}
+	logs, _ := filepath.Glob(filepath.Join(y.dir, "*"+run.ID+"*"))
+	if len(logs) == 0 {
+		t.Fatal("the driver wrote no event log")
+	}
+	events, err := os.ReadFile(logs[len(logs)-1])
+	y.check(err)
+	if !strings.Contains(string(events), `account.key.lake":"*********(redacted)"`) || strings.Contains(string(events), "not-for-your-eyes") {
+		t.Error("the driver does not hide its group's secret")
 	}
 }
 

@@ -84,45 +84,6 @@ func clone(p api.Program, conf map[string]string) api.Program {
 	return p
 }
 
-// Overlay lays upper's settings over lower's, in place. Where two settings say
-// the same thing in different ways, as a number of CUs and a heap do, upper's way
-// displaces lower's.
-func Overlay(lower, upper map[string]string) {
-	displace := func(upperKeys []string, lowerKeys ...string) {
-		if slices.ContainsFunc(upperKeys, func(key string) bool { return upper[key] != "" }) {
-			for _, key := range lowerKeys {
-				delete(lower, key)
-			}
-		}
-	}
-	for _, role := range []model.Role{model.RoleDriver, model.RoleExecutor} {
-		parts := []string{roleKey(role, "cores"), roleKey(role, "memory")}
-		displace([]string{cuKey(role)}, parts...)
-		displace(parts, cuKey(role))
-	}
-	displace([]string{keyInstances}, api.ConfDriverOnly)
-	displace([]string{keyQueue}, api.ConfGroup)
-	if strings.EqualFold(upper[api.ConfDriverOnly], "true") {
-		delete(lower, keyInstances)
-	}
-	if strings.EqualFold(upper[keySupervise], "true") {
-		displace([]string{keySupervise}, api.ConfMaxAttempts, keyYARNAttempts)
-	}
-	maps.Copy(lower, upper)
-}
-
-// overGroup lays a run's settings over its group's.
-func overGroup(group, run map[string]string) map[string]string {
-	// Lists of dependencies add up, so that a run cannot lose its group's by naming its own.
-	for _, key := range []string{keyPackages, "spark.jars.repositories"} {
-		if run[key] != "" && group[key] != "" {
-			run[key] += "," + group[key]
-		}
-	}
-	Overlay(group, run)
-	return group
-}
-
 // program completes what the run executes with its group's packages and Python.
 func (r *reader) program(in Input, out *Resolved) error {
 	p := &out.Spec.Program
@@ -215,35 +176,6 @@ func (r *reader) shape(in Input, out *Resolved) {
 	out.Shape.MinExecutors, out.Shape.InitialExecutors, out.Shape.MaxExecutors = c.least, c.initial, c.most
 	out.Shape.ExecutorGPUs = r.gpus(model.RoleExecutor, group, group.GPU.Executor)
 	maps.Copy(r.conf, forced)
-}
-
-// Fixed returns the settings that the cluster manager forces over whatever the
-// application sets after admission. A client-mode driver started before its
-// submission was resolved, so it also gets its group's parameters and the defaults.
-func Fixed(spec api.Spec, shape model.Shape, mode model.Mode) map[string]string {
-	r := reader{conf: map[string]string{}}
-	if mode == model.ModeClient {
-		for key, value := range spec.Conf {
-			if !slices.Contains(launcherKeys, key) && !hasAnyPrefix(key, prefix, "spark.app.", keyAuth) {
-				r.conf[key] = value
-			}
-		}
-	}
-	if shape.MaxExecutors == 0 {
-		r.conf[keyDynamic] = "false"
-		return r.conf
-	}
-	maps.Copy(r.conf, forced)
-	size := spec.ExecutorSize
-	r.setInt("spark.executor.cores", size.Cores)
-	r.setMB("spark.executor.memory", size.HeapMB)
-	r.setMB("spark.executor.memoryOverhead", size.OverheadMB)
-	r.conf[keyOffHeap] = fmt.Sprint(size.OffHeapMB > 0)
-	r.setMB(keyOffHeapSize, size.OffHeapMB)
-	if size.PythonMB > 0 {
-		r.setMB(keyPythonMemory, size.PythonMB)
-	}
-	return r.conf
 }
 
 // CheckParameters refuses a group's parameters that would fail each of its runs.

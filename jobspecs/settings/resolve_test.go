@@ -2,6 +2,7 @@ package settings_test
 
 import (
 	"maps"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -229,5 +230,18 @@ func TestDurations(t *testing.T) {
 		if d, err := settings.ParseDuration(text); err == nil {
 			t.Errorf("%q is read as %s", text, d)
 		}
+	}
+}
+
+func TestAClientModeDriversUIHidesItsGroupsSecrets(t *testing.T) {
+	in := input("", "redaction.regex=mine")
+	in.Mode, in.Program.Main, in.GroupConf = model.ModeClient, model.Resource{}, conf("hadoop.fs.azure.account.key.lake=dummy sql.shuffle.partitions=8")
+	out := resolve(t, in)
+	out.Spec.Conf["spark.shop.pin"], out.Spec.Hidden = "1234", []string{"spark.shop.pin"}
+	hides := regexp.MustCompile(settings.Fixed(out.Spec, out.Shape, in.Mode)["spark.redaction.regex"]).MatchString
+	for name, want := range map[string]bool{
+		"spark.hadoop.fs.azure.account.key.lake": true, "spark.shop.pin": true, "spark.mine": true, "spark.sql.shuffle.partitions": false,
+	} {
+		same(t, name, hides(name), want)
 	}
 }

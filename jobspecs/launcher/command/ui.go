@@ -3,8 +3,6 @@ package command
 import (
 	"cmp"
 	"maps"
-	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/sparkyard/sparkyard/jobspecs/launcher/stage"
@@ -17,7 +15,7 @@ func (t *Task) configureUI(conf map[string]string) {
 	port := cmp.Or(t.Environ["NOMAD_PORT_ui"], "0")
 	// With TLS, Spark would move to a port that Nomad has not given it.
 	conf["spark.ui.port"], conf["spark.ssl.ui.enabled"] = port, "false"
-	conf["spark.redaction.regex"] = t.redaction()
+	conf[secrets.ConfRedaction] = secrets.Redaction(t.Spec.Conf, t.Spec.Hidden...)
 	maps.Copy(conf, spark.UIGuard(t.Runtime.Version, t.Spec.Secret))
 	switch {
 	case t.Spec.History:
@@ -42,19 +40,4 @@ func (t *Task) configureUI(conf map[string]string) {
 func (t *Task) KeepsEvents() bool {
 	off := strings.EqualFold(strings.TrimSpace(t.Spec.Conf["spark.eventLog.enabled"]), "false")
 	return !off && !t.Spec.History && !t.Spec.Plain && t.Spec.Conf["spark.eventLog.dir"] == ""
-}
-
-// redaction hides, in the UI and the event log, all that Sparkyard masks elsewhere. Spark hides
-// a setting if this matches its name or its value, and so it hides this one.
-func (t *Task) redaction() string {
-	hidden := secrets.Values(t.Spec.Conf, t.Spec.Hidden...)
-	for _, key := range slices.Sorted(maps.Keys(t.Spec.Conf)) {
-		if secrets.IsSecret(key, t.Spec.Conf[key]) || slices.Contains(t.Spec.Hidden, key) {
-			hidden = append(hidden, key)
-		}
-	}
-	for i, text := range hidden {
-		hidden[i] = regexp.QuoteMeta(text)
-	}
-	return join("|", "(?i:secret|password|token|access[.]?key)", strings.Join(hidden, "|"), t.Spec.Conf["spark.redaction.regex"])
 }

@@ -1,0 +1,64 @@
+package settings
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/sparkyard/sparkyard/fsm/model"
+	"github.com/sparkyard/sparkyard/scheduler/api"
+)
+
+// A rehearsal has read these into static fields, for the JVM's life.
+var (
+	staticSettings = []string{
+		"spark.log.structuredLogging.", "spark.kerberos.", "spark.security.credentials.", "spark.hadoop.hadoop.security.auth",
+		"spark.network.sharedByteBufAllocators.", "spark.network.io.preferDirectBufs", "spark.shuffle.minNumPartitionsToHighlyCompress",
+		"spark.sql.codegen.cache.", "spark.sql.broadcastExchange.", "spark.sql.shuffleExchange.", "spark.sql.subquery.maxThreadThreshold",
+		"spark.sql.resultQueryStage.", "spark.python.authenticate.", "spark.python.unix.", "spark.eventLog.gcMetrics.",
+		"spark.hadoop.hadoop.caller.context.", "spark.hadoop.hadoop.service.shutdown.",
+	}
+	staticVariables = []string{
+		"JAVA_", "JDK_", "_JAVA", "LD_", "MALLOC_", "GLIBC_", "LC_", "KRB5", "HADOOP_", "SPARK_", "PYSPARK_", "PYTHONPATH", "PYTHONHOME", "LOG4J",
+	}
+	staticNames = []string{"TZ", "LANG", "LANGUAGE", "PATH", "HOME", "TMPDIR", "DEFAULT_ARTIFACT_REPOSITORY"}
+	staticFiles = []string{"log4j*", "pyspark_*", "*.class"}
+)
+
+// Cold says why a run's task cannot use the rehearsed JVM of a slot of its size. It is empty if it can.
+func Cold(spec *api.Spec, role model.Role, unit model.CUSize) string {
+	size, env := spec.DriverSize, api.ConfDriverEnvPrefix
+	if role == model.RoleExecutor {
+		size, env = spec.ExecutorSize, "spark.executorEnv."
+	}
+	switch slot := SlotSize(role, size.CU, unit); {
+	case spec.Plain:
+		return "a plain script uses no JVM"
+	case size.HeapMB != slot.HeapMB:
+		return fmt.Sprintf("the %s has a heap of %d MiB, and a warm one has %d MiB", role, size.HeapMB, slot.HeapMB)
+	case size.Cores != slot.Cores:
+		return fmt.Sprintf("the %s has %s, and a warm one has %d", role, model.Plural(size.Cores, "core"), slot.Cores)
+	}
+	for _, key := range slices.Sorted(maps.Keys(spec.Conf)) {
+		name, isEnv := strings.CutPrefix(key, env)
+		ofJVM := strings.HasPrefix(key, roleKey(role, "")) && strings.TrimSpace(spec.Conf[key]) != "" &&
+			(strings.HasSuffix(key, "JavaOptions") || strings.HasSuffix(key, "ClassPath") || strings.HasSuffix(key, "LibraryPath"))
+		if ofJVM || hasAnyPrefix(key, staticSettings...) || isEnv && (hasAnyPrefix(name, staticVariables...) || slices.Contains(staticNames, name)) {
+			return fmt.Sprintf("%.200s is set, which a JVM reads only as it starts", key)
+		}
+	}
+	for _, file := range slices.Concat(spec.Files, spec.PyFiles) {
+		name := cmp.Or(file.Alias, file.Name)
+		for _, pattern := range staticFiles {
+			// The name may itself be a pattern.
+			own, _ := path.Match(pattern, name)
+			if among, _ := path.Match(name, "log4j2.properties"); own || among {
+				return fmt.Sprintf("the run brings %.200s, which a JVM looks for only as it starts", name)
+			}
+		}
+	}
+	return ""
+}

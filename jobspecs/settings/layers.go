@@ -1,0 +1,86 @@
+package settings
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/sparkyard/sparkyard/fsm/model"
+	"github.com/sparkyard/sparkyard/scheduler/api"
+)
+
+// Overlay lays upper's settings over lower's, in place. Where two settings say
+// the same thing in different ways, as a number of CUs and a heap do, upper's way
+// displaces lower's.
+func Overlay(lower, upper map[string]string) {
+	displace := func(upperKeys []string, lowerKeys ...string) {
+		if slices.ContainsFunc(upperKeys, func(key string) bool { return upper[key] != "" }) {
+			for _, key := range lowerKeys {
+				delete(lower, key)
+			}
+		}
+	}
+	for _, role := range []model.Role{model.RoleDriver, model.RoleExecutor} {
+		parts := []string{roleKey(role, "cores"), roleKey(role, "memory")}
+		displace([]string{cuKey(role)}, parts...)
+		displace(parts, cuKey(role))
+	}
+	displace([]string{keyInstances}, api.ConfDriverOnly)
+	displace([]string{keyQueue}, api.ConfGroup)
+	if strings.EqualFold(upper[api.ConfDriverOnly], "true") {
+		delete(lower, keyInstances)
+	}
+	if strings.EqualFold(upper[keySupervise], "true") {
+		displace([]string{keySupervise}, api.ConfMaxAttempts, keyYARNAttempts)
+	}
+	maps.Copy(lower, upper)
+}
+
+// overGroup lays a run's settings over its group's.
+func overGroup(group, run map[string]string) map[string]string {
+	// Lists of dependencies add up, so that a run cannot lose its group's by naming its own.
+	for _, key := range []string{keyPackages, "spark.jars.repositories"} {
+		if run[key] != "" && group[key] != "" {
+			run[key] += "," + group[key]
+		}
+	}
+	Overlay(group, run)
+	return group
+}
+
+// WithApplication lays a program over saved defaults, whose parameters have their secrets opened.
+func WithApplication(p api.Program, a model.Application) api.Program {
+	saved := map[string]string{api.ConfGroup: a.Group, "spark.app.name": a.Name}
+	if a.Pool != "" {
+		saved[api.ConfPool] = a.Pool
+	}
+	maps.Copy(saved, a.Parameters)
+	own := map[string]string{}
+	maps.Copy(own, p.Conf)
+	// The run's word counts in any spelling.
+	for key := range own {
+		for _, meant := range translate(key) {
+			delete(saved, meant)
+		}
+	}
+	p.Conf = overGroup(saved, own)
+	if p.Main == (model.Resource{}) {
+		p.Main, p.Args = a.Main, a.Args
+	}
+	if !isPython(&p) {
+		p.Class = cmp.Or(p.Class, a.Class)
+	}
+	return p
+}
+
+// Named returns the pool or the application that the first layer to speak of it
+// names. An empty value so takes a run out of the pool that a lower layer gives.
+func Named(key string, layers ...map[string]string) string {
+	for _, layer := range layers {
+		if name, ok := layer[key]; ok {
+			return strings.TrimSpace(name)
+		}
+	}
+	return ""
+}
