@@ -23,6 +23,7 @@ const (
 	keyYARNAttempts = "spark.yarn.maxAppAttempts"
 	keySupervise    = "spark.driver.supervise"
 	keyAuth         = "spark.authenticate"
+	keyCACert       = prefix + "caCert"
 	keySecret       = "spark.authenticate.secret"
 )
 
@@ -30,7 +31,7 @@ var ownKeys = []string{
 	api.ConfEngine, api.ConfGroup, api.ConfPool, api.ConfApplication, api.ConfRuntime,
 	api.ConfDriverCU, api.ConfExecutorCU, api.ConfDriverOnly, api.ConfDriverGPUs, api.ConfExecutorGPUs,
 	api.ConfPriority, api.ConfPreemptible, api.ConfDeadline, api.ConfMaxRunTime, api.ConfQueueTimeout,
-	api.ConfMaxAttempts, api.ConfRetryBackoff, ConfPlain,
+	api.ConfMaxAttempts, api.ConfRetryBackoff, ConfPlain, keyCACert,
 }
 
 // translations give the settings of other cluster managers their meaning here.
@@ -56,7 +57,7 @@ var foreignPrefixes = []string{
 
 // launcherKeys are set by whoever starts the driver, which in client mode is the user.
 var launcherKeys = []string{
-	"spark.master", "spark.remote", "spark.submit.deployMode", keySecret,
+	"spark.master", "spark.remote", "spark.submit.deployMode", keySecret, keyCACert,
 	"spark.driver.host", "spark.driver.bindAddress", "spark.driver.port", "spark.ui.port",
 	"spark.driver.blockManager.port", "spark.blockManager.port", "spark.port.maxRetries",
 	"spark.local.dir", "spark.jars.ivy",

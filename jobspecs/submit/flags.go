@@ -66,7 +66,7 @@ var confSwitches = map[string]string{
 
 // mayBeEmpty are the flags for which nothing is a value.
 var mayBeEmpty = []string{
-	"--name", "--jars", "--py-files", "--files", "--archives", "--packages", "--exclude-packages", "--repositories",
+	"--name", "--pool", "--jars", "--py-files", "--files", "--archives", "--packages", "--exclude-packages", "--repositories",
 	"--driver-java-options", "--driver-library-path", "--driver-class-path", "--driver-default-class-path",
 }
 

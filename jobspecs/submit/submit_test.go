@@ -159,6 +159,20 @@ func TestSparkyardsOwnFlags(t *testing.T) {
 	same(t, "warnings", command.Warnings, []string{"--executor-cu has no effect, since the run is driver-only"})
 }
 
+func TestAnEmptyPoolTakesARunOutOfItsDefaultOne(t *testing.T) {
+	conf := env{}.parse(t, "--pool", "", "local:/app.py").Submission.Conf
+	same(t, "pool", settings.Named(api.ConfPool, conf, map[string]string{api.ConfPool: "fast"}), "")
+}
+
+func TestDefaultsWrittenForClientModeServeHereToo(t *testing.T) {
+	folder(t)
+	write(t, "own.conf", "spark.master sparkyard://a.example:4747\nspark.sparkyard.caCert /etc/ca.pem")
+	program := parse(t, "--properties-file own.conf local:/app.py").Submission.Program
+	out, err := settings.Resolve(settings.Input{Program: program, Engine: &model.Engine{}, Group: &model.GroupSpec{}})
+	same(t, "error", err, nil)
+	same(t, "warnings", out.Warnings, []string{"left out settings that do not apply on Sparkyard: spark.sparkyard.caCert"})
+}
+
 func TestPrecedence(t *testing.T) {
 	folder(t)
 	write(t, "spark/conf/spark-defaults.conf", "spark.driver.memory 2g")

@@ -33,7 +33,7 @@ Scheduling:
   --deploy-mode MODE           the driver runs on a worker, whichever is given
   --engine NAME                the engine, whose default job group takes the run
   --group NAME, --queue NAME   the resource group
-  --pool NAME                  a warm pool to take the driver and executors from
+  --pool NAME                  a warm pool to take the driver and executors from; "" for none
   --application NAME           saved defaults; with them the application's file may be left out
   --runtime VERSION            Spark version, such as 3.5
   --priority N                 higher goes first within the group (default 0)
