@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"io"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -61,6 +62,18 @@ func TestEveryHelpHasAnExampleWithRealCommandsAndFlags(t *testing.T) {
 				if !called.DisableFlagParsing && called.Flag(name[1]) == nil {
 					t.Errorf("the example %q has the unknown flag --%s", match[0], name[1])
 				}
+			}
+		}
+	}
+}
+
+func TestAMisspeltSubcommandIsAnError(t *testing.T) {
+	root.SetOut(io.Discard)
+	for _, cmd := range commands(root) {
+		if cmd.HasSubCommands() {
+			root.SetArgs(append(strings.Fields(cmd.CommandPath())[1:], "misspelt"))
+			if err := root.Execute(); err == nil {
+				t.Errorf("%s misspelt succeeds", cmd.CommandPath())
 			}
 		}
 	}

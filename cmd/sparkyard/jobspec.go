@@ -35,11 +35,9 @@ secret. An admin's binding of its Nomad namespace says who owns its runs.
 			return cli.PrintRunJob(cmd.Context(), run, console(cmd))
 		},
 	}
-	group := &cobra.Command{
+	root.AddCommand(family(&cobra.Command{
 		Use:     "jobspec",
 		Short:   "Print Nomad jobs: an application, the servers or the workers",
 		Example: "  sparkyard jobspec run app.py | nomad job run -",
-	}
-	group.AddCommand(run, jobspecServer(), jobspecWorker())
-	root.AddCommand(group)
+	}, run, jobspecServer(), jobspecWorker()))
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sparkyard/sparkyard/scheduler/api"
+	"github.com/sparkyard/sparkyard/scheduler/cli"
 )
 
 // root gets its commands from the init function of each command's file.
@@ -62,4 +63,16 @@ func withClient(run func(cmd *cobra.Command, client *api.Client, args []string) 
 		}
 		return run(cmd, client, args)
 	}
+}
+
+func console(cmd *cobra.Command) *cli.Console {
+	return &cli.Console{Out: cmd.OutOrStdout(), Err: cmd.ErrOrStderr()}
+}
+
+// exit ends a command with an error or else with an exit code.
+func exit(code int, err error) error {
+	if err == nil && code != 0 {
+		return exitCode(code)
+	}
+	return err
 }

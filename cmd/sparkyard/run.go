@@ -8,16 +8,10 @@ import (
 )
 
 func init() {
-	run := &cobra.Command{
-		Use:     "run",
-		Short:   "List, watch and cancel runs",
-		Example: "  sparkyard run list\n  sparkyard run status run-7",
-		// Cobra takes a mistyped subcommand for a call for help, unless the parent runs.
-		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
-	}
-	run.AddCommand(runList(), runStatus(), runWait(), runLogs(), runCancel(), runRelease(), runExplain(), runUI(), runExport())
-	root.AddCommand(run)
+	root.AddCommand(family(
+		&cobra.Command{Use: "run", Short: "List, watch and cancel runs", Example: "  sparkyard run list\n  sparkyard run status run-7"},
+		runList(), runStatus(), runWait(), runLogs(), runCancel(), runRelease(), runExplain(), runUI(), runExport(),
+	))
 }
 
 func runList() *cobra.Command {

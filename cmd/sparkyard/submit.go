@@ -36,15 +36,3 @@ as this command.
 		},
 	})
 }
-
-func console(cmd *cobra.Command) *cli.Console {
-	return &cli.Console{Out: cmd.OutOrStdout(), Err: cmd.ErrOrStderr()}
-}
-
-// exit ends a command with an error or else with an exit code.
-func exit(code int, err error) error {
-	if err == nil && code != 0 {
-		return exitCode(code)
-	}
-	return err
-}

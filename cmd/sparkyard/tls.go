@@ -29,7 +29,5 @@ func init() {
 			files.CAFile, files.CertFile, files.KeyFile)
 		return err
 	}
-	group := &cobra.Command{Use: "tls", Short: "Make certificates for servers", Example: create.Example}
-	group.AddCommand(create)
-	root.AddCommand(group)
+	root.AddCommand(family(&cobra.Command{Use: "tls", Short: "Make certificates for servers", Example: create.Example}, create))
 }
