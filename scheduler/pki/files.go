@@ -20,7 +20,7 @@ func Create(dir, name string, hosts ...string) (config.TLS, error) {
 	if name == authorityName || name == authorityName+"-key" || name != filepath.Base(name) {
 		return config.TLS{}, fmt.Errorf("%q cannot name a certificate: choose a plain file name such as server-1", name)
 	}
-	if err := os.MkdirAll(dir, 0o755); err != nil { //nolint:gosec // The keys have their own mode.
+	if err := os.MkdirAll(dir, 0o755); err != nil { // The keys have their own mode.
 		return config.TLS{}, err
 	}
 	authority, err := authorityIn(dir)
@@ -62,6 +62,10 @@ func authorityIn(dir string) (authority Pair, err error) {
 	certFile, keyFile := paths(dir, authorityName)
 	authority.Cert, err = os.ReadFile(certFile)
 	if errors.Is(err, fs.ErrNotExist) {
+		// A new authority would take the place of the only key that can renew the servers' certificates.
+		if _, err := os.Stat(keyFile); err == nil {
+			return Pair{}, fmt.Errorf("%s is there and %s is not: put the certificate back, or delete the key for a new authority", keyFile, certFile)
+		}
 		if authority, err = NewAuthority(); err != nil {
 			return Pair{}, err
 		}
@@ -84,5 +88,5 @@ func (p Pair) write(certFile, keyFile string) error {
 	if err := os.WriteFile(keyFile, p.Key, 0o600); err != nil {
 		return err
 	}
-	return os.WriteFile(certFile, p.Cert, 0o644) //nolint:gosec // Certificates are public, and tasks of other users read them.
+	return os.WriteFile(certFile, p.Cert, 0o644) // Certificates are public, and tasks of other users read them.
 }

@@ -55,3 +55,14 @@ func TestCreateRefuses(t *testing.T) {
 		}
 	}
 }
+
+func TestAnAuthoritysKeyIsNeverReplaced(t *testing.T) {
+	dir := t.TempDir()
+	files, err := pki.Create(dir, "one")
+	if err != nil || os.Remove(files.CAFile) != nil {
+		t.Fatal("cannot prepare the folder:", err)
+	}
+	if _, err := pki.Create(dir, "two"); err == nil || !strings.Contains(err.Error(), "put the certificate back") {
+		t.Errorf("with the authority's key alone: %v", err)
+	}
+}
