@@ -17,6 +17,8 @@ import (
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/sparkyard/sparkyard/jobspecs/settings"
 )
 
 // DefaultBind is where a server listens unless it is told otherwise.
@@ -97,6 +99,8 @@ func Load(path string) (Server, error) {
 	if err != nil {
 		return Server{}, err
 	}
+	// HCL would keep the carriage returns inside a heredoc, such as a provider's script.
+	text = strings.ReplaceAll(text, "\r\n", "\n")
 	parsed, problems := hclsyntax.ParseConfig([]byte(text+"\n"), path, hcl.InitialPos)
 	var file serverFile
 	if !problems.HasErrors() {
@@ -182,8 +186,8 @@ func (s *Server) check() error {
 }
 
 func duration(name, text string, least time.Duration, to *time.Duration) (err error) {
-	if *to, err = time.ParseDuration(text); err != nil || *to < least {
-		return fmt.Errorf("%s is %q and must be %s or more, written as 90s, 5m or 168h", name, text, least)
+	if *to, err = settings.ParseDuration(text); err != nil || *to < least {
+		return fmt.Errorf("%s is %q and must be %s or more, written as 90s, 5m or 7d", name, text, least)
 	}
 	return nil
 }

@@ -37,6 +37,14 @@ func TestDefaultsAndRelativePaths(t *testing.T) {
 	}
 }
 
+func TestAFileFromWindowsWithDurationsAsElsewhere(t *testing.T) {
+	text := least + "run_retention = \"7d\"\nprovider \"a\" {\nsettings {\nscript = <<EOT\nls\nEOT\n}\n}"
+	s, _, err := load(t, strings.ReplaceAll(text, "\n", "\r\n"))
+	if err != nil || s.RunRetention != 168*time.Hour || string(s.Providers[0].Settings) != `{"script":"ls\n"}` {
+		t.Errorf("%+v, %v", s, err)
+	}
+}
+
 func TestFaultsAreNamed(t *testing.T) {
 	for extra, want := range map[string]string{
 		`bnd = "x"`:               "server.hcl:9",
