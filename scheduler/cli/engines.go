@@ -12,18 +12,15 @@ import (
 // Engines writes a table of engines, and their warnings below it.
 func Engines(w io.Writer, engines []api.Engine) error {
 	t := NewTable(w, "NAME", "DEFAULT", "POLICY", "WORKERS", "MAX CU", "CAPACITY CU", "GUARANTEED CU", "OCCUPIED CU", "QUEUED CU")
-	var warnings strings.Builder
 	for _, e := range engines {
 		t.Row(e.Name, e.Default, e.Policy, e.Workers, e.MaxCU, e.CapacityCU, e.GuaranteedCU, e.OccupiedCU, e.QueuedCU)
+	}
+	for _, e := range engines {
 		if e.Warning != "" {
-			fmt.Fprintf(&warnings, "\nWarning: engine %s: %s\n", Clean(e.Name), Clean(e.Warning))
+			t.Next(Clean("Warning: engine " + e.Name + ": " + e.Warning))
 		}
 	}
-	if err := t.Flush(); err != nil {
-		return err
-	}
-	_, err := io.WriteString(w, warnings.String())
-	return err
+	return t.Flush()
 }
 
 // Workers writes a table of workers.
@@ -44,24 +41,6 @@ func Workers(w io.Writer, workers []model.Worker) error {
 		}
 		t.Row(worker.Name, fmt.Sprintf("%.8s", worker.ID), worker.Engine, state,
 			worker.CU, worker.BookedCU, worker.FreeCU(), worker.GPUs, strings.Join(versions, ", "))
-	}
-	return t.Flush()
-}
-
-// Plugins writes a table of plugins.
-func Plugins(w io.Writer, plugins []api.Plugin) error {
-	t := NewTable(w, "NAME", "KIND", "BUILT IN", "STATE", "RESTARTS", "LAST ERROR")
-	for _, p := range plugins {
-		t.Row(p.Name, p.Kind, p.BuiltIn, p.State, p.Restarts, p.LastError)
-	}
-	return t.Flush()
-}
-
-// Members writes a table of servers.
-func Members(w io.Writer, members []api.Member) error {
-	t := NewTable(w, "NAME", "ADDRESS", "LEADER", "VOTER", "HEALTHY")
-	for _, m := range members {
-		t.Row(m.Name, m.Addr, m.Leader, m.Voter, m.Healthy)
 	}
 	return t.Flush()
 }

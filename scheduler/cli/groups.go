@@ -48,11 +48,7 @@ func GroupStatus(w io.Writer, g api.Group) error {
 	t.Field("Queue time", averageAndMaximum(g.QueueTime))
 	t.Field("Initialization time", averageAndMaximum(g.InitTime))
 	t.Field("Executor cores", fmt.Sprintf("%d active, %d launched", g.CoresActive, g.CoresLaunched))
-	if err := t.Flush(); err != nil {
-		return err
-	}
-	fmt.Fprintln(w)
-	t = NewTable(w, "SETTING", "VALUE")
+	t.Next("SETTING", "VALUE")
 	for _, setting := range declare.Settings(g.GroupSpec) {
 		t.Row(setting.Name, setting.New)
 	}

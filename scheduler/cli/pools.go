@@ -44,7 +44,7 @@ func PoolStatus(w io.Writer, p api.Pool) error {
 		return err
 	}
 	header := []string{"ROLE", "CU", "MIN", "MAX", "WARM", "WARMING", "BUSY", "SPARE", "UNPLACED", "MEMORY"}
-	return runSection(w, "Slots", p.Slots, header, func(s api.PoolSlots) []any {
+	return section(w, "Slots", p.Slots, header, func(s api.PoolSlots) []any {
 		memory := ""
 		if s.MemoryMB > 0 {
 			memory = Bytes(int64(s.MemoryMB) << 20)
@@ -73,14 +73,4 @@ func Applications(w io.Writer, applications []model.Application) error {
 		t.Row(a.Name, a.Owner, a.Group, a.Pool, a.Main.URI, len(a.Parameters))
 	}
 	return t.Flush()
-}
-
-func startText(start *model.Start) string {
-	switch {
-	case start == nil:
-		return ""
-	case start.Warm:
-		return "warm: " + start.Reason
-	}
-	return "cold: " + start.Reason
 }

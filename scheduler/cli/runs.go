@@ -75,6 +75,12 @@ func RunCancelled(w io.Writer, run api.Run) error {
 	return err
 }
 
+// RunReleased says that a held run may start.
+func RunReleased(w io.Writer, run api.Run) error {
+	_, err := fmt.Fprintf(w, "%s is released, and %s\n", run.ID, run.State)
+	return err
+}
+
 // RunExplanation writes why a run waits.
 func RunExplanation(w io.Writer, e api.Explanation) error {
 	fields := NewTable(w)
@@ -91,7 +97,7 @@ func RunExplanation(w io.Writer, e api.Explanation) error {
 	if err := fields.Flush(); err != nil {
 		return err
 	}
-	return runSection(w, "Capacity is held by", e.Holders, []string{"RUN", "OWNER", "GROUP", "CU"}, func(h api.Holder) []any {
+	return section(w, "Capacity is held by", e.Holders, []string{"RUN", "OWNER", "GROUP", "CU"}, func(h api.Holder) []any {
 		return []any{h.Run, h.Owner, h.Group, h.CU}
 	})
 }

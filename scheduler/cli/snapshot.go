@@ -94,9 +94,3 @@ func Snapshot(w io.Writer, s api.Snapshot) error {
 	t.Field("Blobs", fmt.Sprintf("%d, with %s", s.Blobs, Bytes(s.BlobBytes)))
 	return t.Flush()
 }
-
-// RunReleased says that a held run may start.
-func RunReleased(w io.Writer, run api.Run) error {
-	_, err := fmt.Fprintf(w, "%s is released, and %s\n", run.ID, run.State)
-	return err
-}

@@ -24,14 +24,14 @@ func RunStatus(w io.Writer, run api.Run) error {
 	}
 	return cmp.Or(
 		runFields(w, run),
-		runSection(w, "Timeline", run.Events, nil, func(e model.Event) []any {
+		section(w, "Timeline", run.Events, nil, func(e model.Event) []any {
 			return []any{e.At, "+" + Duration(max(0, e.At.Sub(run.SubmittedAt))), e.Text}
 		}),
-		runSection(w, "Tasks", run.TaskList, []string{"NAME", "STATE", "CU", "WORKER", "SINCE", "BUSY", "SHUFFLE", "CACHED", "NOTE"}, taskRow),
-		runSection(w, "Spark", progress, []string{"", "ACTIVE", "SUCCEEDED", "FAILED"}, func(p work) []any {
+		section(w, "Tasks", run.TaskList, []string{"NAME", "STATE", "CU", "WORKER", "SINCE", "BUSY", "SHUFFLE", "CACHED", "NOTE"}, taskRow),
+		section(w, "Spark", progress, []string{"", "ACTIVE", "SUCCEEDED", "FAILED"}, func(p work) []any {
 			return []any{p.name, p.Active, p.Succeeded, p.Failed}
 		}),
-		runSection(w, "Failed executors", run.Lost, nil, func(l model.LostExecutor) []any {
+		section(w, "Failed executors", run.Lost, nil, func(l model.LostExecutor) []any {
 			return []any{model.TaskName(model.RoleExecutor, l.Number), l.Cause}
 		}),
 	)
@@ -91,6 +91,42 @@ func runFields(w io.Writer, run api.Run) error {
 	return t.Flush()
 }
 
+func startText(start *model.Start) string {
+	switch {
+	case start == nil:
+		return ""
+	case start.Warm:
+		return "warm: " + start.Reason
+	}
+	return "cold: " + start.Reason
+}
+
+func shapeText(s model.Shape) string {
+	driver := "driver " + taskSize(s.DriverCU, s.DriverGPUs)
+	if s.DriverCU == 0 {
+		driver = "driver on the client"
+	}
+	each := taskSize(s.ExecutorCU, s.ExecutorGPUs)
+	switch {
+	case s.MaxExecutors == 0:
+		return driver + ", no executors"
+	case s.MaxExecutors == 1:
+		return driver + ", 1 executor of " + each
+	case s.MaxExecutors == s.MinExecutors:
+		return fmt.Sprintf("%s, %d executors of %s", driver, s.MinExecutors, each)
+	case s.MaxExecutors >= model.Unbounded:
+		return fmt.Sprintf("%s, %d or more executors of %s", driver, s.MinExecutors, each)
+	}
+	return fmt.Sprintf("%s, %d to %d executors of %s", driver, s.MinExecutors, s.MaxExecutors, each)
+}
+
+func taskSize(cu, gpus int) string {
+	if gpus > 0 {
+		return fmt.Sprintf("%d CU and %d GPU", cu, gpus)
+	}
+	return fmt.Sprintf("%d CU", cu)
+}
+
 func memoryText(run api.Run) string {
 	var parts []string
 	add := func(role string, cu int) {
@@ -109,19 +145,4 @@ func taskRow(t api.Task) []any {
 		load = []any{t.Load.Tasks, Bytes(t.Load.ShuffleBytes), Bytes(t.Load.CachedBytes)}
 	}
 	return slices.Concat([]any{t.Name, t.State, t.CU, t.Worker, t.Since}, load, []any{t.Note})
-}
-
-// runSection writes a titled table, unless it would be empty.
-func runSection[T any](w io.Writer, title string, items []T, header []string, row func(T) []any) error {
-	if len(items) == 0 {
-		return nil
-	}
-	if _, err := fmt.Fprintf(w, "\n%s\n", title); err != nil {
-		return err
-	}
-	table := NewTable(w, header...)
-	for _, item := range items {
-		table.Row(row(item)...)
-	}
-	return table.Flush()
 }

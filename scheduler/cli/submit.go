@@ -8,7 +8,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/sparkyard/sparkyard/fsm/model"
 	"github.com/sparkyard/sparkyard/jobspecs/secrets"
 	"github.com/sparkyard/sparkyard/jobspecs/submit"
 	"github.com/sparkyard/sparkyard/scheduler/api"
@@ -171,30 +170,4 @@ func (f *follower) holdLease(ctx context.Context) {
 			return
 		}
 	}
-}
-
-func shapeText(s model.Shape) string {
-	driver := "driver " + taskSize(s.DriverCU, s.DriverGPUs)
-	if s.DriverCU == 0 {
-		driver = "driver on the client"
-	}
-	each := taskSize(s.ExecutorCU, s.ExecutorGPUs)
-	switch {
-	case s.MaxExecutors == 0:
-		return driver + ", no executors"
-	case s.MaxExecutors == 1:
-		return driver + ", 1 executor of " + each
-	case s.MaxExecutors == s.MinExecutors:
-		return fmt.Sprintf("%s, %d executors of %s", driver, s.MinExecutors, each)
-	case s.MaxExecutors >= model.Unbounded:
-		return fmt.Sprintf("%s, %d or more executors of %s", driver, s.MinExecutors, each)
-	}
-	return fmt.Sprintf("%s, %d to %d executors of %s", driver, s.MinExecutors, s.MaxExecutors, each)
-}
-
-func taskSize(cu, gpus int) string {
-	if gpus > 0 {
-		return fmt.Sprintf("%d CU and %d GPU", cu, gpus)
-	}
-	return fmt.Sprintf("%d CU", cu)
 }

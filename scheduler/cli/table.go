@@ -57,3 +57,18 @@ func cell(value any) string {
 	}
 	return Clean(fmt.Sprint(value))
 }
+
+// section writes a titled table, unless it would be empty.
+func section[T any](w io.Writer, title string, items []T, header []string, row func(T) []any) error {
+	if len(items) == 0 {
+		return nil
+	}
+	if _, err := fmt.Fprintf(w, "\n%s\n", title); err != nil {
+		return err
+	}
+	table := NewTable(w, header...)
+	for _, item := range items {
+		table.Row(row(item)...)
+	}
+	return table.Flush()
+}

@@ -12,10 +12,8 @@ import (
 	"github.com/sparkyard/sparkyard/jobspecs/secrets"
 	"github.com/sparkyard/sparkyard/jobspecs/settings"
 	"github.com/sparkyard/sparkyard/scheduler/api"
+	"github.com/sparkyard/sparkyard/scheduler/keyring"
 )
-
-// sealedPrefix starts a secret as the server stores it. Equal secrets seal alike.
-const sealedPrefix = "sealed:"
 
 // readAllParameters reads a group's two maps, and checks them as a run would get them: together.
 func readAllParameters(b *body) (dynamic, static map[string]string) {
@@ -69,11 +67,12 @@ func readParameters(b *body, name string, seen map[string]hcl.Range) map[string]
 	return conf
 }
 
+// parameters compares secrets as they are stored: equal ones seal alike.
 func (f *fields) parameters(name string, conf map[string]string) {
 	for _, key := range slices.Sorted(maps.Keys(conf)) {
 		value := conf[key]
 		shown := value
-		if strings.HasPrefix(value, sealedPrefix) || secrets.IsSecret(key, value) {
+		if keyring.IsSealed(value) || secrets.IsSecret(key, value) {
 			shown = secrets.Masked
 		} else if value == "" {
 			shown = `""`

@@ -8,7 +8,6 @@ import (
 )
 
 // Site is a stack's folder, tools and agents: all that it takes to add a node.
-// It is plain data, so another process can be handed it.
 type Site struct {
 	Dir   string
 	Tools Tools
