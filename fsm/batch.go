@@ -51,6 +51,7 @@ func (f *FSM) ExecuteAll(entries []Entry) error {
 		}
 	}
 	tx.flush()
+	trails.put(write, &trail{})
 	write.commit()
 	return nil
 }

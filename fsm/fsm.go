@@ -82,6 +82,7 @@ func execute(write *store, entry Entry) Result {
 		tx.keepAct(act)
 	}
 	tx.flush()
+	tx.trace(entry.Command)
 	return tx.result
 }
 

@@ -71,7 +71,7 @@ var runs = table[model.Run]{"runs", map[string]keyFunc[model.Run]{
 		return queueKey(r.Pool, r)
 	},
 	byLive: func(r *model.Run) key {
-		if !r.State.Active() && r.Tasks == 0 {
+		if !r.Live() {
 			return nil
 		}
 		return textKey(r.Engine).number(r.Seq)
@@ -141,7 +141,7 @@ func queueKey(queue string, r *model.Run) key {
 func timeKey(t time.Time) key { return key{}.number(uint64(t.UnixMilli())) }
 
 func schema() *memdb.DBSchema {
-	schema := &memdb.DBSchema{Tables: map[string]*memdb.TableSchema{indexes.name: indexes.schema()}}
+	schema := &memdb.DBSchema{Tables: map[string]*memdb.TableSchema{indexes.name: indexes.schema(), trails.name: trails.schema()}}
 	for _, table := range tables {
 		definition := table.schema()
 		schema.Tables[definition.Name] = definition

@@ -79,6 +79,7 @@ func (f *FSM) Restore(r io.ReadCloser) error {
 			return fmt.Errorf("the snapshot's table %q is damaged, or from a newer Sparkyard: %w", name, err)
 		}
 	}
+	trails.put(write, &trail{})
 	write.commit()
 	return nil
 }

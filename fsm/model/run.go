@@ -184,6 +184,9 @@ func RunSeq(id string) uint64 {
 	return seq
 }
 
+// Live reports whether the run is admitted or still has tasks.
+func (r *Run) Live() bool { return r.State.Active() || r.Tasks > 0 }
+
 // FirmCU is the part of an admitted run that no other group can take back.
 func (r *Run) FirmCU() int {
 	switch {
