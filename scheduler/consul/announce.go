@@ -6,11 +6,15 @@ import (
 	"time"
 
 	consulapi "github.com/hashicorp/consul/api"
+
+	"github.com/sparkyard/sparkyard/scheduler/loop"
 )
 
 // The announcer reports its own health, so it needs no port for Consul to probe.
 const (
-	reportEvery = 2 * time.Second
+	// A worker's health can change, and a server's report only says that it is there.
+	workerReportEvery, serverReportEvery = 2 * time.Second, 5 * time.Second
+	retryPause                           = 2 * time.Second
 	// checkTTL is how long a killed announcer still looks healthy.
 	checkTTL = "15s"
 	// reapAfter is how long an unhealthy service stays listed.
@@ -19,10 +23,8 @@ const (
 
 // announce keeps a service registered and its check up to date until ctx ends,
 // and then deregisters it.
-func (c *Client) announce(ctx context.Context, service consulapi.AgentServiceRegistration, health func(context.Context) error) {
+func (c *Client) announce(ctx context.Context, service consulapi.AgentServiceRegistration, every time.Duration, health func(context.Context) error) {
 	log := slog.With("service", service.ID)
-	ticker := time.NewTicker(reportEvery)
-	defer ticker.Stop()
 	registered, failing := false, false
 	for ctx.Err() == nil {
 		err := c.report(ctx, service, health(ctx), registered)
@@ -34,9 +36,10 @@ func (c *Client) announce(ctx context.Context, service consulapi.AgentServiceReg
 			log.Info("announced in Consul")
 		}
 		registered, failing = err == nil, err != nil
-		select {
-		case <-ctx.Done():
-		case <-ticker.C:
+		if failing {
+			loop.Sleep(ctx, retryPause)
+		} else {
+			loop.Sleep(ctx, every)
 		}
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), callTimeout)

@@ -155,7 +155,7 @@ func TestAnAnnouncerOutlastsAnAgentThatFailsAndForgets(t *testing.T) {
 			mu.Lock()
 			down, known, calls = isDown, known && !isDown, nil
 			mu.Unlock()
-			time.Sleep(2 * reportEvery)
+			time.Sleep(2 * workerReportEvery)
 			synctest.Wait()
 			return strings.Join(calls, " ")
 		}

@@ -26,7 +26,7 @@ func (c *Client) AnnounceServer(ctx context.Context, name, addr string) error {
 		Name:    c.serverService(),
 		Address: host,
 		Port:    port,
-	}, func(context.Context) error { return nil })
+	}, serverReportEvery, func(context.Context) error { return nil })
 	return nil
 }
 

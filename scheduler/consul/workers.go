@@ -35,7 +35,7 @@ func (c *Client) AnnounceWorker(ctx context.Context, worker model.Worker, health
 		Name: c.workerService(),
 		Tags: []string{worker.Engine},
 		Meta: meta,
-	}, health)
+	}, workerReportEvery, health)
 	return nil
 }
 

@@ -15,8 +15,10 @@ import (
 
 const (
 	sampleEvery = 2 * time.Second
-	// saveEvery is how much of the plots a change of leader loses.
+	// saveEvery is how much of the plots' changes a change of leader loses.
 	saveEvery = 30 * time.Second
+	// idleEvery spaces the samples and saves while nothing changes.
+	idleEvery = series.CoarseStep
 )
 
 // plots are the figures behind the web UI's plots, as the blob store keeps them for the next leader.
@@ -30,7 +32,13 @@ type plots struct {
 // sample records the figures of engines and groups.
 func (s *Service) sample(ctx context.Context, t *term) {
 	s.restorePlots(ctx, &t.plots)
-	for saved := time.Now(); ; {
+	var seen uint64
+	for saved, stirred := time.Now(), time.Now(); ctx.Err() == nil; {
+		state := s.State()
+		// Demand follows the drivers' reports, which are not in the state.
+		if state.Entries() != seen || anyLive(state) {
+			seen, stirred = state.Entries(), time.Now()
+		}
 		s.recordPlots(&t.plots)
 		if time.Since(saved) > saveEvery {
 			saved = time.Now()
@@ -41,10 +49,19 @@ func (s *Service) sample(ctx context.Context, t *term) {
 				s.Logger.Warn("cannot keep the plots for the next leader", "error", err)
 			}
 		}
-		if !loop.Sleep(ctx, sampleEvery) {
-			return
+		loop.Sleep(ctx, sampleEvery)
+		// A step keeps its peak, so the figures must be seen to have settled in a later one.
+		if saved.Sub(stirred) > series.FineStep {
+			loop.Doze(ctx, idleEvery-sampleEvery, state.Changed())
 		}
 	}
+}
+
+func anyLive(state *fsm.State) bool {
+	for range state.AllLiveRuns() {
+		return true
+	}
+	return false
 }
 
 func (s *Service) restorePlots(ctx context.Context, p *plots) {

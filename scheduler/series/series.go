@@ -14,8 +14,11 @@ import (
 // Longest is how far back the figures reach.
 const Longest = 24 * time.Hour
 
+// FineStep and CoarseStep are the time that one sample stands for.
+const FineStep, CoarseStep = 5 * time.Second, 2 * time.Minute
+
 // tiers are the resolutions, finest first.
-var tiers = [...]struct{ step, span time.Duration }{{5 * time.Second, time.Hour}, {2 * time.Minute, Longest}}
+var tiers = [...]struct{ step, span time.Duration }{{FineStep, time.Hour}, {CoarseStep, Longest}}
 
 // Set holds the figures of things of one kind, by name.
 type Set map[string]*[len(tiers)][]api.Sample

@@ -18,6 +18,7 @@ import (
 	"github.com/sparkyard/sparkyard/jobspecs"
 	"github.com/sparkyard/sparkyard/scheduler/config"
 	"github.com/sparkyard/sparkyard/scheduler/consul"
+	"github.com/sparkyard/sparkyard/scheduler/loop"
 )
 
 const (
@@ -147,10 +148,8 @@ func awaitNode(ctx context.Context, nomad *nomadapi.Client) (Node, error) {
 		case try == 0:
 			slog.Warn("waiting for Nomad", "error", err)
 		}
-		select {
-		case <-ctx.Done():
+		if !loop.Sleep(ctx, 250*time.Millisecond) {
 			return Node{}, ctx.Err()
-		case <-time.After(250 * time.Millisecond):
 		}
 	}
 }
