@@ -7,6 +7,8 @@
 package autoscale
 
 import (
+	"cmp"
+	"slices"
 	"sync"
 	"time"
 
@@ -33,6 +35,9 @@ type Output struct {
 	Close, Open []string
 	// Commands are to be committed in order. A refused one is decided anew next time.
 	Commands []fsm.Command
+	// Wake is when to evaluate again if neither the state nor an Occupant changes first, or zero.
+	// It is Now while a step is under way, an average moves or a driver's report could matter.
+	Wake time.Time
 }
 
 // Scaler evaluates engines. The zero value is ready to use.
@@ -49,9 +54,10 @@ type memory struct {
 	saidAt time.Time
 }
 
-// Evaluate looks at every engine once. It is meant to be called every few seconds or faster.
+// Evaluate looks at every engine once.
 func (s *Scaler) Evaluate(in Input) Output {
 	var out Output
+	var due []time.Time
 	known := s.engines
 	s.engines = map[string]*memory{}
 	unsettled := sync.OnceValue(func() map[string]bool { return unsettledEngines(in.State) })
@@ -61,17 +67,20 @@ func (s *Scaler) Evaluate(in Input) Output {
 		}
 		e := &evaluation{Survey: Measure(in, engine), out: &out, settled: map[*site]bool{}}
 		e.tendDrains()
-		if engine.Autoscale == nil {
-			continue
+		if e.policy != nil {
+			e.memory = cmp.Or(known[engine.Name], &memory{})
+			s.engines[engine.Name] = e.memory
+			e.memory.needed.Add(in.Now, e.Needed, max(e.policy.Cooldown, e.policy.Interval))
+			e.tendMachines()
+			e.tendPrimaries()
+			e.recommend()
 		}
-		if e.memory = known[engine.Name]; e.memory == nil {
-			e.memory = &memory{}
-		}
-		s.engines[engine.Name] = e.memory
-		e.memory.needed.Add(in.Now, e.Needed, max(e.policy.Cooldown, e.policy.Interval))
-		e.tendMachines()
-		e.tendPrimaries()
-		e.recommend()
+		due = append(due, e.due...)
+	}
+	if len(out.Close)+len(out.Open)+len(out.Commands) > 0 {
+		out.Wake = in.Now
+	} else if len(due) > 0 {
+		out.Wake = slices.MinFunc(due, time.Time.Compare)
 	}
 	return out
 }

@@ -115,7 +115,7 @@ func (s *Survey) wantQueue(q *quotas, group *model.Group, open int) int {
 			break
 		}
 		committing := max(group.MinCU, firm+run.FirmCU()) - max(group.MinCU, firm)
-		if run.MinCU() > q.left(run) || committing > max(0, open) || s.in.Now.Before(run.NotBefore) {
+		if run.MinCU() > q.left(run) || committing > max(0, open) || !s.reached(run.NotBefore) {
 			passedOver++
 			continue
 		}

@@ -136,3 +136,16 @@ func TestMachineThatNeverComesUpIsRemovedAndTheNextWaits(t *testing.T) {
 		t.Errorf("no other machine was requested: %q", w.log(""))
 	}
 }
+
+func TestSettledEngineAsksForNoEvaluation(t *testing.T) {
+	w := newWorld(t)
+	w.boot(1)
+	w.pass(time.Second)
+	if wake := w.scaler.Evaluate(w.input()).Wake; !wake.Equal(w.Now.Add(2 * time.Minute)) {
+		t.Errorf("it wakes in %s, want the end of the cooldown", wake.Sub(w.Now))
+	}
+	w.pass(5 * time.Minute)
+	if wake := w.scaler.Evaluate(w.input()).Wake; !wake.IsZero() {
+		t.Errorf("it wakes in %s, with nothing left to do", wake.Sub(w.Now))
+	}
+}

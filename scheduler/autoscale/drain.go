@@ -47,7 +47,7 @@ func (e *evaluation) tendDrains() {
 
 // tendDrain reports whether the worker's executors are to be moved now.
 func (e *evaluation) tendDrain(at *site) bool {
-	now, cause, deadline := e.in.Now, at.Drain.Cause, at.Drain.Deadline
+	cause, deadline := at.Drain.Cause, at.Drain.Deadline
 	ours := cause == model.DrainScaleDown
 	switch {
 	case at.machine != nil && at.machine.State == model.MachineRemoving:
@@ -59,7 +59,7 @@ func (e *evaluation) tendDrain(at *site) bool {
 		e.cancel([]*site{at}, at.Name+" has come to hold "+holding(at))
 		e.settled[at] = true
 		return false
-	case cause == model.DrainReclaim && at.Eligible && now.After(deadline.Add(noticeLife)):
+	case cause == model.DrainReclaim && at.Eligible && e.reached(deadline.Add(noticeLife)):
 		e.commit(&fsm.DrainWorker{Worker: at.ID})
 		return false
 	case at.Eligible && cause != model.DrainNomad:
@@ -75,13 +75,14 @@ func (e *evaluation) tendDrain(at *site) bool {
 			e.commit(&fsm.EndTask{Task: driver.ID, Outcome: outcome, Unclaimed: true})
 		}
 	}
+	stopAt := deadline
 	if !ours {
-		now = now.Add(lastCall)
+		stopAt = deadline.Add(-lastCall)
 	}
 	switch {
 	case at.BookedCU == 0:
 		e.release(at)
-	case !deadline.IsZero() && !now.Before(deadline):
+	case !deadline.IsZero() && e.reached(stopAt):
 		e.timeOut(at)
 	default:
 		return true

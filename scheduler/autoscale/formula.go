@@ -46,9 +46,12 @@ func (h *History) Add(now time.Time, needed int, keep time.Duration) {
 	}
 }
 
-// Covers reports whether the history reaches back over a span.
-func (h *History) Covers(now time.Time, span time.Duration) bool {
-	return len(h.changes) > 0 && now.Sub(h.changes[0].at) >= span
+// began is as far back as the history reaches.
+func (h *History) began() time.Time { return h.changes[0].at }
+
+// steady reports whether the need was the same over as much of a span as is known.
+func (h *History) steady(now time.Time, span time.Duration) bool {
+	return len(h.changes) == 1 || now.Sub(h.changes[len(h.changes)-1].at) >= span
 }
 
 // Mean averages the need over as much of a span as is known. Needs above limit count as limit.

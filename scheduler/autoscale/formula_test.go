@@ -48,7 +48,7 @@ func TestHistoryWeighsByTime(t *testing.T) {
 	if got := h.Mean(at(1060), time.Minute, 10); got != (45*2+15*10)/60.0 {
 		t.Errorf("the mean is %v", got)
 	}
-	if len(h.changes) > 20 || !h.Covers(at(1060), time.Minute) {
+	if len(h.changes) > 20 || h.began().After(at(1000)) {
 		t.Errorf("it keeps %d changes", len(h.changes))
 	}
 }

@@ -22,12 +22,12 @@ func (e *evaluation) tendMachines() {
 			continue
 		}
 		move := fsm.MoveMachine{Engine: m.Engine, Name: m.Name, From: m.State}
-		alive, waited := at != nil && at.Healthy, e.in.Now.Sub(m.Since)
+		alive := at != nil && at.Healthy
 		switch m.State {
 		case model.MachineRequested, model.MachineBooting:
 			if alive && (at.Eligible || at.Draining()) {
 				move.To = model.MachineUp
-			} else if waited >= e.policy.BootTimeout && e.deserted(m, at) {
+			} else if e.reached(m.Since.Add(e.policy.BootTimeout)) && e.deserted(m, at) {
 				move.To, move.Failure = model.MachineRemoving, fmt.Sprintf(
 					"for %s no healthy worker of engine %s was announced from an eligible Nomad node of that name", e.policy.BootTimeout, m.Engine)
 			}
@@ -42,7 +42,7 @@ func (e *evaluation) tendMachines() {
 				move.To = model.MachineRemoving
 			}
 		case model.MachineReturning:
-			move.To = e.reopen(at, waited)
+			move.To = e.reopen(m, at)
 		case model.MachineRemoving:
 		}
 		if move.To != "" {
@@ -52,11 +52,11 @@ func (e *evaluation) tendMachines() {
 }
 
 // reopen returns the next state of a machine that was taken back, if it has one yet.
-func (e *evaluation) reopen(at *site, waited time.Duration) model.MachineState {
+func (e *evaluation) reopen(m *model.Machine, at *site) model.MachineState {
 	switch {
 	case at == nil || !at.Healthy:
 		return model.MachineBooting
-	case at.Draining() || (at.Eligible && waited >= reopenTime):
+	case at.Draining() || (at.Eligible && e.reached(m.Since.Add(reopenTime))):
 		return model.MachineUp
 	}
 	e.out.Open = append(e.out.Open, at.ID)

@@ -31,7 +31,15 @@ func (e *evaluation) demand() string {
 
 // rested reports whether an interval has passed since the last step.
 func (e *evaluation) rested() bool {
-	return e.in.Now.Sub(e.in.State.Scaling(e.engine.Name).SteppedAt) >= e.policy.Interval
+	return e.reached(e.in.State.Scaling(e.engine.Name).SteppedAt.Add(e.policy.Interval))
+}
+
+// average sets MeanNeeded.
+func (e *evaluation) average(span time.Duration, limit int) {
+	e.MeanNeeded = e.memory.needed.Mean(e.in.Now, span, limit)
+	if !e.memory.needed.steady(e.in.Now, span) {
+		e.keepLooking()
+	}
 }
 
 // takeBack returns draining workers to service for as long as the demand has a use
@@ -82,8 +90,8 @@ func (e *evaluation) cancel(sites []*site, because string) {
 }
 
 func (e *evaluation) grow() {
-	p, now := e.policy, e.in.Now
-	e.MeanNeeded = e.memory.needed.Mean(now, p.Interval, math.MaxInt32)
+	p := e.policy
+	e.average(p.Interval, math.MaxInt32)
 	gap := min(e.MeanNeeded, float64(e.Needed)) - float64(e.Workers)
 	step, because := 0, ""
 	if gap > 0 && e.rested() {
@@ -100,8 +108,8 @@ func (e *evaluation) grow() {
 		e.hold("small", fmt.Sprintf("%s, which makes a step smaller than scale_up_min_fraction, %g, or none", because, p.ScaleUpMinFraction))
 	case e.total >= p.MaxWorkers:
 		e.hold("maximum", fmt.Sprintf("%s, but max_workers is %d and the engine has %d, those out of service included", e.demand(), p.MaxWorkers, e.total))
-	case now.Before(scaling.RetryAt):
-		e.hold("failing", fmt.Sprintf("%s, but the last machines failed, so the next try is in %s", because, scaling.RetryAt.Sub(now).Round(time.Second)))
+	case !e.reached(scaling.RetryAt):
+		e.hold("failing", fmt.Sprintf("%s, but the last machines failed, so the next try is in %s", because, scaling.RetryAt.Sub(e.in.Now).Round(time.Second)))
 	default:
 		step = min(step, p.MaxWorkers-e.total)
 		e.step(&fsm.Scale{Add: step, Event: model.ScaleEvent{
@@ -112,15 +120,15 @@ func (e *evaluation) grow() {
 }
 
 func (e *evaluation) shrink() {
-	p, now := e.policy, e.in.Now
-	cooled := e.memory.needed.Covers(now, p.Cooldown) && now.Sub(e.in.State.Scaling(e.engine.Name).GrewAt) >= p.Cooldown
+	p := e.policy
+	cooled := e.reached(e.memory.needed.began().Add(p.Cooldown)) && e.reached(e.in.State.Scaling(e.engine.Name).GrewAt.Add(p.Cooldown))
 	arriving := slices.ContainsFunc(e.machines, func(m *model.Machine) bool {
 		return m.State == model.MachineRequested || m.State == model.MachineBooting || m.State == model.MachineReturning
 	})
 	if !cooled || arriving || !e.rested() {
 		return
 	}
-	e.MeanNeeded = e.memory.needed.Mean(now, p.Cooldown, p.MaxWorkers)
+	e.average(p.Cooldown, p.MaxWorkers)
 	gap := math.Ceil(max(e.MeanNeeded, float64(e.Needed))) - float64(e.Workers)
 	because := fmt.Sprintf("%s (%.1f on average over %s), and scale_down_factor is %g", e.demand(), e.MeanNeeded, p.Cooldown, p.ScaleDownFactor)
 	switch step := -Step(p, gap, e.Workers); {
@@ -167,7 +175,7 @@ func (e *evaluation) hold(kind, because string) {
 // say logs a recommendation that changes nothing, unless it only repeats the last.
 func (e *evaluation) say(kind string, event model.ScaleEvent) {
 	kind = fmt.Sprint(kind, " at ", e.Workers)
-	if kind == e.memory.said || e.in.Now.Sub(e.memory.saidAt) < e.policy.Interval {
+	if kind == e.memory.said || !e.reached(e.memory.saidAt.Add(e.policy.Interval)) {
 		return
 	}
 	e.memory.said, e.memory.saidAt = kind, e.in.Now

@@ -1,6 +1,8 @@
 package autoscale
 
 import (
+	"time"
+
 	"github.com/sparkyard/sparkyard/fsm/model"
 	"github.com/sparkyard/sparkyard/scheduler/plan"
 )
@@ -25,7 +27,21 @@ type Survey struct {
 	// asks are the pending tasks. Those in unplaced found no room in rooms.
 	asks, unplaced []ask
 	rooms          rooms
+	// due holds the times from which the same state could be judged otherwise.
+	due []time.Time
 }
+
+// reached reports whether a time has come, and otherwise notes it as due.
+func (s *Survey) reached(at time.Time) bool {
+	if at.After(s.in.Now) {
+		s.due = append(s.due, at)
+		return false
+	}
+	return true
+}
+
+// keepLooking notes that the judgement rests on something that changes unannounced.
+func (s *Survey) keepLooking() { s.due = append(s.due, s.in.Now) }
 
 // site is a worker and what is on it.
 type site struct {
@@ -107,6 +123,7 @@ func (s *Survey) findTasks(run *model.Run) {
 	a := &app{Run: run}
 	var report plan.Report
 	if run.State.Active() {
+		s.keepLooking()
 		report, a.reported = s.in.Report(run.ID)
 		a.wanted = wanted(run, report, a.reported)
 	}

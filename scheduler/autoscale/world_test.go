@@ -56,12 +56,17 @@ func (w *world) input() Input {
 
 func (w *world) survey() *Survey { return Measure(w.input(), w.State().Engine(fsmtest.Engine)) }
 
-// pass evaluates once a second.
+// pass evaluates once a second, and checks that a server which slept until Wake would have missed nothing.
 func (w *world) pass(d time.Duration) {
 	w.t.Helper()
+	wake := w.Now
 	for range d / time.Second {
 		w.Now = w.Now.Add(time.Second)
 		out := w.scaler.Evaluate(w.input())
+		if asleep := wake.IsZero() || wake.After(w.Now); asleep && len(out.Close)+len(out.Open)+len(out.Commands) > 0 {
+			w.t.Fatalf("at %s there is %+v to do, and the last evaluation asked to wake at %s", w.Now, out, wake)
+		}
+		wake = out.Wake
 		for _, id := range slices.Concat(out.Close, out.Open) {
 			worker := *w.State().Worker(id)
 			worker.Eligible = slices.Contains(out.Open, id)

@@ -17,13 +17,15 @@ import (
 	"github.com/sparkyard/sparkyard/fsm/model"
 	"github.com/sparkyard/sparkyard/plugins/provider"
 	"github.com/sparkyard/sparkyard/scheduler/autoscale"
+	"github.com/sparkyard/sparkyard/scheduler/loop"
 	"github.com/sparkyard/sparkyard/scheduler/plan"
 )
 
 const (
-	evaluateEvery = 500 * time.Millisecond
-	// drainsEvery is short, so that a forced drain is on record before its victims report.
-	drainsEvery  = 100 * time.Millisecond
+	// A look at the engines or the drains is followed by a rest, in which changes gather.
+	// drainsRest is short, so that a forced drain is on record before its victims report.
+	evaluateRest, drainsRest = 500 * time.Millisecond, 100 * time.Millisecond
+
 	nomadTimeout = 5 * time.Second
 	nomadCalls   = 8
 )
@@ -42,6 +44,10 @@ type Nodes interface {
 	// Occupant names someone else's job on a machine. OccupantNow costs a call, and is never stale.
 	Occupant(machine string) (string, error)
 	OccupantNow(ctx context.Context, machine string) (string, error)
+	// Live holds the machines that are workers of these servers right now, whatever the state says.
+	Live() map[string]bool
+	// Changed receives whenever an answer of the other methods may have changed.
+	Changed() <-chan struct{}
 }
 
 // Options are the parts of a Fleet.
@@ -59,15 +65,22 @@ type Options struct {
 type Fleet struct {
 	Options
 	work sync.WaitGroup
+	// wake tells Run of a change that is not in the state.
+	wake loop.Bell
 
 	mu       sync.Mutex
 	machines map[string]*progress
-	listings map[string]*listing
+	// listings and custodies are by engine.
+	listings  map[string]*listing
+	custodies map[string]*custody
 }
 
 // New returns a fleet that has yet to Run.
 func New(options Options) *Fleet {
-	return &Fleet{Options: options, machines: map[string]*progress{}, listings: map[string]*listing{}}
+	return &Fleet{
+		Options: options, wake: loop.NewBell(),
+		machines: map[string]*progress{}, listings: map[string]*listing{}, custodies: map[string]*custody{},
+	}
 }
 
 // Input is what the autoscaler knows now.
@@ -79,22 +92,15 @@ func (f *Fleet) Input() autoscale.Input {
 func (f *Fleet) Run(ctx context.Context) {
 	defer f.work.Wait()
 	f.inherit()
-	f.work.Go(func() { every(ctx, drainsEvery, func() { f.followDrains(ctx) }) })
+	f.work.Go(func() { f.followDrains(ctx) })
 	var scaler autoscale.Scaler
-	every(ctx, evaluateEvery, func() {
-		f.carryOut(ctx, scaler.Evaluate(f.Input()))
-		f.operate(ctx)
-	})
-}
-
-func every(ctx context.Context, pause time.Duration, do func()) {
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(pause):
-			do()
-		}
+	for ctx.Err() == nil {
+		in := f.Input()
+		out := scaler.Evaluate(in)
+		f.carryOut(ctx, out)
+		due := loop.Sooner(out.Wake, f.operate(ctx))
+		loop.Sleep(ctx, evaluateRest)
+		loop.Await(ctx, due, in.State.Changed(), f.wake)
 	}
 }
 
@@ -116,30 +122,13 @@ func (f *Fleet) carryOut(ctx context.Context, out autoscale.Output) {
 	}
 }
 
-// commit drops a command that fails, since its cause is found again if it lasts.
-func (f *Fleet) commit(ctx context.Context, command fsm.Command) {
-	if _, err := f.Store.Apply(ctx, command); err != nil {
+// commit reports whether a command took effect. If not, its cause is found again if it lasts.
+func (f *Fleet) commit(ctx context.Context, command fsm.Command) bool {
+	_, err := f.Store.Apply(ctx, command)
+	if err != nil {
 		f.Logger.Debug("a step of autoscaling no longer fitted", "error", err)
 	} else if scale, ok := command.(*fsm.Scale); ok {
 		f.Logger.Info(scale.Event.Text, "engine", scale.Engine, "dry_run", scale.Event.DryRun)
 	}
-}
-
-// followDrains copies Nomad's drains into the state.
-func (f *Fleet) followDrains(ctx context.Context) {
-	limited, cancel := context.WithTimeout(ctx, nomadTimeout)
-	defer cancel()
-	for worker := range f.Store.State().Workers() {
-		old := worker.Drain
-		// A provider may itself drain the node of a machine that it deletes.
-		if old.Cause == model.DrainReclaim || (old.Cause == model.DrainScaleDown && worker.BookedCU == 0) {
-			continue
-		}
-		switch drain, err := f.Nodes.Drain(limited, worker); {
-		case err != nil:
-		case drain.Cause == "" && old.Cause != model.DrainNomad:
-		case drain.Cause != old.Cause || !drain.Deadline.Equal(old.Deadline):
-			f.commit(ctx, &fsm.DrainWorker{Worker: worker.ID, Drain: drain})
-		}
-	}
+	return err == nil
 }

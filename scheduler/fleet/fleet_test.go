@@ -3,173 +3,14 @@ package fleet
 import (
 	"context"
 	"errors"
-	"log/slog"
-	"maps"
-	"slices"
 	"strings"
-	"sync"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/sparkyard/sparkyard/fsm"
 	"github.com/sparkyard/sparkyard/fsm/fsmtest"
 	"github.com/sparkyard/sparkyard/fsm/model"
-	"github.com/sparkyard/sparkyard/plugins/provider"
-	"github.com/sparkyard/sparkyard/scheduler/plan"
 )
-
-// cloud stands for the log, Nomad and a provider whose machines boot at once.
-type cloud struct {
-	t      *testing.T
-	fleet  *Fleet
-	depose func()
-
-	mu       sync.Mutex
-	world    *fsmtest.World
-	machines map[string]bool
-	adds     []string
-	occupant string
-	drain    model.Drain
-	// add and remove, if set, replace a call.
-	add, remove func(ctx context.Context, name string) error
-}
-
-func play(t *testing.T, story func(c *cloud)) {
-	synctest.Test(t, func(t *testing.T) {
-		c := &cloud{t: t, world: fsmtest.New(t, 100), machines: map[string]bool{"someone-elses": true}, depose: func() {}}
-		c.world.Now = time.Date(2031, 1, 1, 0, 0, 0, 0, time.UTC)
-		time.Sleep(time.Until(c.world.Now))
-		c.elect()
-		defer func() { c.depose() }()
-		story(c)
-	})
-}
-
-func (c *cloud) elect() {
-	c.depose()
-	c.fleet = New(Options{
-		Store: c, Nodes: c, Logger: slog.New(slog.DiscardHandler),
-		Provider: func(string) (provider.Provider, error) { return c, nil },
-		Report:   func(string) (plan.Report, bool) { return plan.Report{}, false },
-	})
-	ctx, end := context.WithCancel(context.Background())
-	var leading sync.WaitGroup
-	leading.Go(func() { c.fleet.Run(ctx) })
-	c.depose = func() { end(); leading.Wait() }
-}
-
-// locked lets the test change what the fleet's calls read.
-func (c *cloud) locked(change func()) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.world.Now = time.Now()
-	change()
-}
-
-// size fixes the number of workers, and lets a minute pass.
-func (c *cloud) size(workers int) {
-	policy := model.DefaultAutoscale()
-	policy.Provider, policy.WorkerCU, policy.MinWorkers, policy.MaxWorkers = "cloud", 4, workers, workers
-	engine := fsmtest.NewEngine(fsmtest.Engine, 100)
-	engine.Autoscale = &policy
-	c.locked(func() { c.world.Must(&fsm.Configure{Config: model.Config{Engines: []model.Engine{engine}}}) })
-	time.Sleep(time.Minute)
-}
-
-// expect checks that the state and the cloud agree on so many machines, and that the stranger is untouched.
-func (c *cloud) expect(n int) {
-	c.t.Helper()
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	known := []string{"someone-elses"}
-	for m := range c.State().Machines(fsmtest.Engine) {
-		known = append(known, m.Name)
-	}
-	if exist := slices.Sorted(maps.Keys(c.machines)); len(known) != n+1 || !slices.Equal(exist, known) {
-		c.t.Fatalf("want %d machines; the state has %q and the cloud %q\n%s", n, known[1:], exist, c.log())
-	}
-}
-
-func (c *cloud) log() (text string) {
-	for event := range c.State().ScaleEvents(fsmtest.Engine) {
-		text += event.Text + "\n"
-	}
-	return text
-}
-
-func (c *cloud) State() *fsm.State { return c.world.State() }
-
-func (c *cloud) Apply(ctx context.Context, command fsm.Command) (result fsm.Result, err error) {
-	if ctx.Err() != nil {
-		return result, ctx.Err()
-	}
-	c.locked(func() { result = c.world.Do(command) })
-	return result, result.Err
-}
-
-func (c *cloud) SetEligible(_ context.Context, node string, eligible bool) error {
-	c.locked(func() {
-		worker := *c.State().Worker(node)
-		worker.Eligible = eligible
-		c.world.PutWorkers(worker)
-	})
-	return nil
-}
-
-func (c *cloud) Drain(context.Context, *model.Worker) (drain model.Drain, _ error) {
-	c.locked(func() { drain = c.drain })
-	return drain, nil
-}
-
-// Occupant is as stale as can be.
-func (c *cloud) Occupant(string) (string, error) { return "", nil }
-
-func (c *cloud) OccupantNow(context.Context, string) (job string, _ error) {
-	c.locked(func() { job = c.occupant })
-	return job, nil
-}
-
-func (c *cloud) create(name string) { c.locked(func() { c.machines[name] = true }) }
-
-func (c *cloud) boot(name string) {
-	c.create(name)
-	c.locked(func() { c.world.PutWorkers(fsmtest.NewWorker(name, 4)) })
-}
-
-func (c *cloud) Add(ctx context.Context, _ provider.Fleet, name string) error {
-	var add func(context.Context, string) error
-	c.locked(func() { c.adds, add = append(c.adds, name), c.add })
-	if add != nil {
-		return add(ctx, name)
-	}
-	c.boot(name)
-	return nil
-}
-
-func (c *cloud) List(context.Context, provider.Fleet) (names []string, _ error) {
-	c.locked(func() {
-		for name := range c.machines {
-			names = append(names, name, name+"-disk")
-		}
-	})
-	return names, nil
-}
-
-func (c *cloud) Remove(ctx context.Context, _ provider.Fleet, name string) (err error) {
-	c.locked(func() {
-		switch {
-		case c.remove != nil:
-			err = c.remove(ctx, name)
-		case !c.machines[name]:
-			err = errors.New("no such machine")
-		default:
-			delete(c.machines, name)
-			c.world.Must(&fsm.SetWorkers{Remove: []string{name}})
-		}
-	})
-	return err
-}
 
 func TestMachinesComeAndGo(t *testing.T) {
 	play(t, func(c *cloud) {
@@ -189,9 +30,8 @@ func TestHalfFinishedAddsAreDeletedAndRetriedEverMoreSlowly(t *testing.T) {
 		c.size(1)
 		time.Sleep(4 * time.Minute)
 		c.expect(0)
-		warning := func() string { return c.fleet.Warning(c.State().Engine(fsmtest.Engine)) }
-		if !strings.Contains(warning(), "failed 5 times in a row") {
-			t.Errorf("the warning is %q", warning())
+		if !strings.Contains(c.warning(), "failed 5 times in a row") {
+			t.Errorf("the warning is %q", c.warning())
 		}
 		c.locked(func() {
 			if c.add = nil; len(c.adds) != 5 || !strings.Contains(c.log(), "provider cloud could not add it: quota exceeded") {
@@ -199,8 +39,8 @@ func TestHalfFinishedAddsAreDeletedAndRetriedEverMoreSlowly(t *testing.T) {
 			}
 		})
 		time.Sleep(time.Minute)
-		if c.expect(1); warning() != "" {
-			t.Errorf("the warning stays: %s", warning())
+		if c.expect(1); c.warning() != "" {
+			t.Errorf("the warning stays: %s", c.warning())
 		}
 	})
 }
@@ -261,18 +101,17 @@ func TestDeletionIsRepeatedWithAWarningUntilTheMachineIsGone(t *testing.T) {
 		`Nomad job "web" runs on`: func(c *cloud) { c.occupant = "web" },
 	} {
 		play(t, func(c *cloud) {
-			warning := func() string { return c.fleet.Warning(c.State().Engine(fsmtest.Engine)) }
 			c.size(1)
 			c.locked(func() { obstruct(c) })
 			c.size(0)
 			c.expect(1)
-			if !strings.Contains(warning(), want) {
-				t.Errorf("the warning is %q", warning())
+			if !strings.Contains(c.warning(), want) {
+				t.Errorf("the warning is %q", c.warning())
 			}
 			c.locked(func() { c.remove, c.occupant = nil, "" })
 			time.Sleep(time.Minute)
-			if c.expect(0); warning() != "" {
-				t.Errorf("the warning stays: %s", warning())
+			if c.expect(0); c.warning() != "" {
+				t.Errorf("the warning stays: %s", c.warning())
 			}
 		})
 	}
@@ -284,11 +123,56 @@ func TestNomadsDrainIsFollowedToItsEnd(t *testing.T) {
 		for _, drain := range []model.Drain{{Cause: model.DrainNomad}, {Cause: model.DrainNomad, Deadline: time.Now().Add(time.Hour)}, {}} {
 			before := c.State().Entries()
 			c.locked(func() { c.drain = drain })
+			c.news.Ring()
 			time.Sleep(5 * time.Second)
 			got := c.State().Worker("fixed").Drain
 			if got.Cause != drain.Cause || !got.Deadline.Equal(drain.Deadline) || c.State().Entries() != before+1 {
 				t.Errorf("after %d entries the drain is %+v, want %+v", c.State().Entries()-before, got, drain)
 			}
 		}
+	})
+}
+
+func TestIdleFleetOnlyReadsTheProvidersList(t *testing.T) {
+	play(t, func(c *cloud) {
+		c.size(2)
+		time.Sleep(5 * time.Minute)
+		var drains, lists int
+		c.locked(func() { drains, lists = c.drainsRead, c.lists })
+		states := c.statesRead.Load()
+		time.Sleep(time.Hour)
+		c.locked(func() { drains, lists = c.drainsRead-drains, c.lists-lists })
+		if states = c.statesRead.Load() - states; drains > 0 || lists != 120 || states > 5*120 {
+			t.Errorf("in an hour it asked for %d drains, %d lists and %d states", drains, lists, states)
+		}
+	})
+}
+
+func TestDryRunNeitherMakesNorDeletes(t *testing.T) {
+	play(t, func(c *cloud) {
+		c.size(2)
+		c.depose()
+		drained, lost := c.names()[0], c.names()[1]
+		c.locked(func() {
+			c.world.Must(&fsm.Scale{Engine: fsmtest.Engine, Add: 1})
+			c.world.Must(&fsm.DrainWorker{Worker: drained, Drain: model.Drain{Cause: model.DrainReclaim, Deadline: time.Now().Add(time.Hour)}})
+			c.world.Must(&fsm.SetWorkers{Remove: []string{lost}})
+		})
+		c.dryRun = true
+		c.size(0)
+		c.elect()
+		time.Sleep(time.Hour)
+		c.expect(2)
+		c.locked(func() {
+			if len(c.adds) != 2 || len(c.removes) > 0 {
+				t.Errorf("it added %q and removed %q", c.adds[2:], c.removes)
+			}
+		})
+		if !strings.Contains(c.warning(), "dry_run keeps 2 machines") {
+			t.Errorf("the warning is %q", c.warning())
+		}
+		c.dryRun = false
+		c.size(0)
+		c.expect(0)
 	})
 }

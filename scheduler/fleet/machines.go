@@ -1,9 +1,7 @@
 package fleet
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"regexp"
@@ -14,6 +12,7 @@ import (
 	"github.com/sparkyard/sparkyard/fsm"
 	"github.com/sparkyard/sparkyard/fsm/model"
 	"github.com/sparkyard/sparkyard/plugins/provider"
+	"github.com/sparkyard/sparkyard/scheduler/loop"
 )
 
 const (
@@ -43,6 +42,8 @@ type listing struct {
 	busy    bool
 	began   time.Time
 	failure error
+	// strangers are the machines in the last list that have no record and are not these servers' to adopt.
+	strangers []string
 }
 
 // inherit notes the machines that an earlier leader may have asked for.
@@ -54,11 +55,12 @@ func (f *Fleet) inherit() {
 		for machine := range state.Machines(engine.Name) {
 			f.machines[machine.Name] = &progress{doubtful: true}
 		}
+		f.custodies[engine.Name] = recallCustody(state, engine.Name)
 	}
 }
 
-// operate starts the provider calls that are due. None waits for another.
-func (f *Fleet) operate(ctx context.Context) {
+// operate starts the provider calls that are due, and says when the next is. None waits for another.
+func (f *Fleet) operate(ctx context.Context) (next time.Time) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	state := f.Store.State()
@@ -67,20 +69,23 @@ func (f *Fleet) operate(ctx context.Context) {
 		if engine.Autoscale == nil || engine.Autoscale.Provider == "" {
 			continue
 		}
-		s := &supplier{Fleet: f, name: engine.Autoscale.Provider, fleet: provider.Fleet{
-			Engine: engine.Name, WorkerCU: engine.Autoscale.WorkerCU, Prefix: state.Installation().MachinePrefix(engine.Name),
-		}}
-		pause := listEvery
+		s := f.supplier(state, engine)
+		l, pause := s.listing, listEvery
+		if s.takeCharge(ctx, state) {
+			pause = 0
+		}
 		for machine := range state.Machines(engine.Name) {
 			if s.tend(ctx, machine) {
-				pause = listSoon
+				pause = min(pause, listSoon)
 			}
 		}
-		if l := entry(f.listings, engine.Name); !l.busy && time.Since(l.began) >= pause {
+		if !l.busy && s.reached(l.began.Add(pause)) {
 			l.busy, l.began = true, time.Now()
-			f.work.Go(func() { s.list(ctx, l) })
+			f.work.Go(func() { s.list(ctx) })
 		}
+		next = loop.Sooner(next, s.next)
 	}
+	return next
 }
 
 func entry[T any](records map[string]*T, name string) *T {
@@ -90,11 +95,33 @@ func entry[T any](records map[string]*T, name string) *T {
 	return records[name]
 }
 
-// supplier is one engine's provider.
+// supplier is one engine's provider, under the policy of one moment.
 type supplier struct {
 	*Fleet
-	name  string
-	fleet provider.Fleet
+	policy       *model.Autoscale
+	installation *model.Installation
+	fleet        provider.Fleet
+	listing      *listing
+	custody      *custody
+	// next is when a call is due that is not yet.
+	next time.Time
+}
+
+func (f *Fleet) supplier(state *fsm.State, engine *model.Engine) *supplier {
+	return &supplier{
+		Fleet: f, policy: engine.Autoscale, installation: state.Installation(),
+		fleet:   provider.Fleet{Engine: engine.Name, WorkerCU: engine.Autoscale.WorkerCU, Prefix: state.Installation().MachinePrefix(engine.Name)},
+		listing: entry(f.listings, engine.Name), custody: entry(f.custodies, engine.Name),
+	}
+}
+
+// reached reports whether a time has come, and otherwise has operate called then.
+func (s *supplier) reached(at time.Time) bool {
+	if time.Now().Before(at) {
+		s.next = loop.Sooner(s.next, at)
+		return false
+	}
+	return true
 }
 
 // tend starts the call that a machine is due, and reports whether it waits for a list.
@@ -103,6 +130,7 @@ func (s *supplier) tend(ctx context.Context, machine *model.Machine) bool {
 	call := func(do func() error) {
 		p.busy = true
 		s.work.Go(func() {
+			defer s.wake.Ring()
 			err := do()
 			s.mu.Lock()
 			defer s.mu.Unlock()
@@ -113,12 +141,12 @@ func (s *supplier) tend(ctx context.Context, machine *model.Machine) bool {
 	case p.busy:
 	case machine.State == model.MachineRequested && p.doubtful:
 		return true
-	case machine.State == model.MachineRequested:
+	case machine.State == model.MachineRequested && !s.policy.DryRun:
 		p.doubtful = true
 		call(func() error { s.add(ctx, machine); return nil })
-	case machine.State != model.MachineRemoving:
-	case p.removals > 0 && time.Since(p.calledAt) < firstRetry<<min(p.removals-1, retryDoublings):
-		return entry(s.listings, machine.Engine).began.Before(p.calledAt)
+	case machine.State != model.MachineRemoving || !s.mayDelete(machine.Name):
+	case p.removals > 0 && !s.reached(p.calledAt.Add(firstRetry<<min(p.removals-1, retryDoublings))):
+		return s.listing.began.Before(p.calledAt)
 	default:
 		p.removals++
 		first := p.removals == 1
@@ -129,13 +157,13 @@ func (s *supplier) tend(ctx context.Context, machine *model.Machine) bool {
 
 func (s *supplier) add(ctx context.Context, machine *model.Machine) {
 	move := &fsm.MoveMachine{Engine: machine.Engine, Name: machine.Name, From: machine.State, To: model.MachineBooting}
-	p, err := s.Provider(s.name)
+	p, err := s.Provider(s.policy.Provider)
 	if err == nil {
 		err = p.Add(ctx, s.fleet, machine.Name)
 	}
 	if err != nil {
 		// Part of the machine may exist, so it is deleted like any other.
-		move.To, move.Failure = model.MachineRemoving, fmt.Sprintf("provider %s could not add it: %.400s", s.name, err)
+		move.To, move.Failure = model.MachineRemoving, fmt.Sprintf("provider %s could not add it: %.400s", s.policy.Provider, err)
 	}
 	s.commit(ctx, move)
 }
@@ -150,7 +178,7 @@ func (s *supplier) remove(ctx context.Context, machine *model.Machine, first boo
 	if job != "" {
 		return fmt.Errorf("the Nomad job %q runs on it", job)
 	}
-	p, err := s.Provider(s.name)
+	p, err := s.Provider(s.policy.Provider)
 	if err != nil {
 		return err
 	}
@@ -165,29 +193,30 @@ func (s *supplier) remove(ctx context.Context, machine *model.Machine, first boo
 var ownName = regexp.MustCompile(`^[a-z0-9]{1,16}-[0-9]{1,19}$`)
 
 // list holds the provider's machines against the state's.
-func (s *supplier) list(ctx context.Context, l *listing) {
+func (s *supplier) list(ctx context.Context) {
+	defer s.wake.Ring()
 	var names []string
-	p, err := s.Provider(s.name)
+	p, err := s.Provider(s.policy.Provider)
 	if err == nil {
 		names, err = p.List(ctx, s.fleet)
 	}
 	if err == nil {
-		for _, move := range s.compare(names, l) {
+		for _, move := range s.compare(names) {
 			s.commit(ctx, move)
 		}
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if err != nil && l.failure == nil && ctx.Err() == nil {
-		s.Logger.Warn("cannot list the machines", "engine", s.fleet.Engine, "provider", s.name, "error", err)
+	if err != nil && s.listing.failure == nil && ctx.Err() == nil {
+		s.Logger.Warn("cannot list the machines", "engine", s.fleet.Engine, "provider", s.policy.Provider, "error", err)
 	}
-	l.busy, l.failure = false, err
+	s.listing.busy, s.listing.failure = false, err
 }
 
-func (s *supplier) compare(names []string, l *listing) (moves []*fsm.MoveMachine) {
+func (s *supplier) compare(names []string) (moves []*fsm.MoveMachine) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	listed := map[string]bool{}
+	l, listed := s.listing, map[string]bool{}
 	for _, name := range names {
 		if rest, ok := strings.CutPrefix(name, s.fleet.Prefix); ok && ownName.MatchString(rest) {
 			listed[name] = true
@@ -202,47 +231,27 @@ func (s *supplier) compare(names []string, l *listing) (moves []*fsm.MoveMachine
 		case p.busy || p.calledAt.After(l.began):
 		case machine.State == model.MachineRequested && exists:
 			move.To, moves = model.MachineBooting, append(moves, move)
-		case machine.State == model.MachineRequested:
+		case machine.State == model.MachineRequested && s.madeHere(machine.Name):
 			p.doubtful = false
+		// Made now, a machine that a backup asks for would vouch for the others of its epoch.
+		case machine.State == model.MachineRequested:
+			moves = append(moves, move)
 		case exists:
-		case machine.State == model.MachineRemoving && p.removals > 0:
+		case machine.State == model.MachineRemoving && (p.removals > 0 || !s.mayDelete(machine.Name)):
 			moves = append(moves, move)
 		case machine.State == model.MachineBooting && l.began.Sub(machine.Since) > listLag:
 			move.To, move.Failure = model.MachineRemoving, "it has no worker, and the provider does not list it"
 			moves = append(moves, move)
 		}
 	}
-	// What is left came of a call that outlived its deadline, or predates a restore.
+	// What is left came of a call that outlived its deadline, or of another epoch.
+	l.strangers = nil
 	for _, name := range slices.Sorted(maps.Keys(listed)) {
-		moves = append(moves, &fsm.MoveMachine{Engine: s.fleet.Engine, Name: name, To: model.MachineBooting})
+		if s.inCharge(name) {
+			moves = append(moves, &fsm.MoveMachine{Engine: s.fleet.Engine, Name: name, To: model.MachineBooting})
+		} else {
+			l.strangers = append(l.strangers, name)
+		}
 	}
 	return moves
 }
-
-// Warning says what keeps an engine's machines from being listed, made or deleted.
-func (f *Fleet) Warning(engine *model.Engine) string {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if engine.Autoscale == nil || engine.Autoscale.Provider == "" {
-		return ""
-	}
-	if err := entry(f.listings, engine.Name).failure; err != nil {
-		return fmt.Sprintf("provider %s cannot list the machines of engine %s: %.400s", engine.Autoscale.Provider, engine.Name, err)
-	}
-	state := f.Store.State()
-	scaling := state.Scaling(engine.Name)
-	// Failures are forgotten only when a machine comes up, so they count only while one is wanted.
-	trying := time.Now().Before(scaling.RetryAt.Add(engine.Autoscale.Interval))
-	for machine := range state.Machines(engine.Name) {
-		if p := entry(f.machines, machine.Name); p.removals > 1 {
-			return fmt.Sprintf("machine %s is not deleted after %d tries: %.400s", machine.Name, p.removals, cmp.Or(p.failure, errListed))
-		}
-		trying = trying || machine.State == model.MachineRequested || machine.State == model.MachineBooting
-	}
-	if trying && scaling.Failures > 1 {
-		return fmt.Sprintf("the new machines of engine %s have failed %d times in a row; `sparkyard autoscale log` says why", engine.Name, scaling.Failures)
-	}
-	return ""
-}
-
-var errListed = errors.New("the provider still lists it")
