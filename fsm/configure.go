@@ -2,9 +2,9 @@ package fsm
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 
+	"github.com/sparkyard/sparkyard/fsm/lazy"
 	"github.com/sparkyard/sparkyard/fsm/model"
 )
 
@@ -64,7 +64,7 @@ func (c *Configure) apply(tx *txn) error {
 	return nil
 }
 
-var validName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_.@-]{0,79}$`)
+var validName = lazy.Regexp(`^[A-Za-z0-9][A-Za-z0-9_.@-]{0,79}$`)
 
 // putter returns a function that stores the objects of one kind. The errors of
 // put become refusals that name the object.
@@ -73,7 +73,7 @@ func putter[T any](kind model.Kind, objects []T, name func(T) string, put func(T
 		seen := make(map[string]bool, len(objects))
 		for _, object := range objects {
 			name := name(object)
-			if !validName.MatchString(name) {
+			if !validName().MatchString(name) {
 				return RefuseObject(kind, name, "a name is 1 to 80 letters, digits and the signs _ . @ -, and starts with a letter or digit")
 			}
 			if seen[name] {

@@ -3,9 +3,9 @@ package fsm
 import (
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 
+	"github.com/sparkyard/sparkyard/fsm/lazy"
 	"github.com/sparkyard/sparkyard/fsm/model"
 )
 
@@ -31,7 +31,7 @@ func (tx *txn) checkClusterList(old, list []string, holder *model.User) error {
 }
 
 // catalogKey matches the settings that say which catalog a group uses.
-var catalogKey = regexp.MustCompile(
+var catalogKey = lazy.Regexp(
 	`^spark\.(sql\.(catalogImplementation|defaultCatalog|catalog\.[^.]+(\.uri|\.warehouse)?)|(hadoop\.)?hive\.metastore\.uris)$`)
 
 // checkSharedCatalogs refuses lists whose clusters would not see the same tables.
@@ -41,7 +41,7 @@ func (tx *txn) checkSharedCatalogs() error {
 		catalog := map[string]string{}
 		maps.Copy(catalog, group.StaticParameters)
 		maps.Copy(catalog, group.Parameters)
-		maps.DeleteFunc(catalog, func(key, _ string) bool { return !catalogKey.MatchString(key) })
+		maps.DeleteFunc(catalog, func(key, _ string) bool { return !catalogKey().MatchString(key) })
 		catalogs[group.Name] = catalog
 	}
 	check := func(kind model.Kind, holder string, list []string) error {

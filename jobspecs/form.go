@@ -4,13 +4,13 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 
 	nomadapi "github.com/hashicorp/nomad/api"
 
+	"github.com/sparkyard/sparkyard/fsm/lazy"
 	"github.com/sparkyard/sparkyard/jobspecs/submit"
 )
 
@@ -27,8 +27,8 @@ const RunUsage = `Options of the job:
 const maxName = 100
 
 var (
-	plainName     = regexp.MustCompile(fmt.Sprintf(`^[A-Za-z0-9][A-Za-z0-9_-]{0,%d}$`, maxName-1))
-	parameterName = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9_]*$`)
+	plainName     = lazy.Regexp(fmt.Sprintf(`^[A-Za-z0-9][A-Za-z0-9_-]{0,%d}$`, maxName-1))
+	parameterName = lazy.Regexp(`^[A-Za-z][A-Za-z0-9_]*$`)
 )
 
 // form is what a generated job is called, and when it runs.
@@ -58,7 +58,7 @@ func (f *form) flags() []submit.Flag {
 }
 
 func checkName(name string) error {
-	if !plainName.MatchString(name) {
+	if !plainName().MatchString(name) {
 		return fmt.Errorf("want up to %d letters, digits, - and _, not %.80q", maxName, name)
 	}
 	return nil
@@ -85,7 +85,7 @@ func (f *form) addParameter(text string) error {
 	name, fallback, hasDefault := strings.Cut(text, "=")
 	_, repeated := f.defaults[name]
 	switch {
-	case !parameterName.MatchString(name):
+	case !parameterName().MatchString(name):
 		return fmt.Errorf("a name has letters, digits and _, unlike %.80q", name)
 	case repeated || slices.Contains(f.required, name):
 		return fmt.Errorf("%s is given twice", name)

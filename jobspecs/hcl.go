@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"fmt"
 	"reflect"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -13,6 +12,8 @@ import (
 	"github.com/hashicorp/hcl/v2/hclwrite"
 	nomadapi "github.com/hashicorp/nomad/api"
 	"github.com/zclconf/go-cty/cty"
+
+	"github.com/sparkyard/sparkyard/fsm/lazy"
 )
 
 // HCL prints a job as a file that Nomad reads back as the same job, below a comment.
@@ -118,8 +119,8 @@ func expression(f field) string {
 }
 
 // runtimeVariable is an escaped reference that Nomad's parser would leave alone anyway.
-var runtimeVariable = regexp.MustCompile(`([^$])\$(\$\{((attr|meta|node)(\.[a-z][a-z_]*)+|NOMAD_[A-Z_]+)\})`)
+var runtimeVariable = lazy.Regexp(`([^$])\$(\$\{((attr|meta|node)(\.[a-z][a-z_]*)+|NOMAD_[A-Z_]+)\})`)
 
 func quote(text string) string {
-	return runtimeVariable.ReplaceAllString(string(hclwrite.TokensForValue(cty.StringVal(text)).Bytes()), "$1$2")
+	return runtimeVariable().ReplaceAllString(string(hclwrite.TokensForValue(cty.StringVal(text)).Bytes()), "$1$2")
 }

@@ -8,13 +8,13 @@ import (
 	"fmt"
 	"maps"
 	"os"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	nomadapi "github.com/hashicorp/nomad/api"
 
+	"github.com/sparkyard/sparkyard/fsm/lazy"
 	"github.com/sparkyard/sparkyard/fsm/model"
 	"github.com/sparkyard/sparkyard/jobspecs/secrets"
 	"github.com/sparkyard/sparkyard/jobspecs/submit"
@@ -98,9 +98,9 @@ func (r *Run) readFiles() error {
 }
 
 var (
-	privateKey = regexp.MustCompile(`-----BEGIN [A-Z ]*PRIVATE KEY-----(\\n|\s)+[\w+/]{16}`)
+	privateKey = lazy.Regexp(`-----BEGIN [A-Z ]*PRIVATE KEY-----(\\n|\s)+[\w+/]{16}`)
 	// secretFlag is stricter than the rule for settings, which would take --sort-key for one.
-	secretFlag = regexp.MustCompile(`(?i)^--?([\w-]*[_-])?(password|passwd|secret|token|(secret|access|api)[_-]?key)$`)
+	secretFlag = lazy.Regexp(`(?i)^--?([\w-]*[_-])?(password|passwd|secret|token|(secret|access|api)[_-]?key)$`)
 )
 
 // checkSecrets does not search code and data for more than keys: there, much else looks like a secret.
@@ -112,7 +112,7 @@ func (r *Run) checkSecrets() error {
 		}
 	}
 	for i, arg := range program.Args {
-		if secrets.IsSecret("", arg) || (i > 0 && secretFlag.MatchString(program.Args[i-1]) && !strings.HasPrefix(arg, "-")) {
+		if secrets.IsSecret("", arg) || (i > 0 && secretFlag().MatchString(program.Args[i-1]) && !strings.HasPrefix(arg, "-")) {
 			return fmt.Errorf("the application's argument %d holds a secret", i+1)
 		}
 	}
@@ -126,7 +126,7 @@ func (r *Run) checkSecrets() error {
 		switch {
 		case secrets.IsSecret("", resource.URI):
 			return fmt.Errorf("the address %s holds a secret", secrets.MaskText(resource.URI))
-		case privateKey.Match(r.files[i]), isIvy && secrets.IsSecret("", string(r.files[i])):
+		case privateKey().Match(r.files[i]), isIvy && secrets.IsSecret("", string(r.files[i])):
 			return fmt.Errorf("the file %s holds a secret", r.Command.Local[i])
 		}
 	}
@@ -189,11 +189,11 @@ func (r *Run) program(preview api.Preview) ([]byte, error) {
 	return text.Bytes(), err
 }
 
-var notInName = regexp.MustCompile(`[^A-Za-z0-9_-]+`)
+var notInName = lazy.Regexp(`[^A-Za-z0-9_-]+`)
 
 func jobName(application string) string {
 	name := strings.TrimSuffix(strings.TrimSuffix(application, ".py"), ".jar")
-	name = strings.Trim(notInName.ReplaceAllString(name, "-"), "-")
+	name = strings.Trim(notInName().ReplaceAllString(name, "-"), "-")
 	return cmp.Or(name[:min(len(name), maxName)], "spark")
 }
 

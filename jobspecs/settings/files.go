@@ -6,12 +6,12 @@ import (
 	"fmt"
 	"net/url"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/sparkyard/sparkyard/fsm/lazy"
 	"github.com/sparkyard/sparkyard/fsm/model"
 	"github.com/sparkyard/sparkyard/scheduler/api"
 )
@@ -27,9 +27,9 @@ const (
 )
 
 var (
-	schemePattern = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9+.-]*:/`)
-	classPattern  = regexp.MustCompile(`^[\pL_$][\pL\pN_$.]*$`)
-	mavenPattern  = regexp.MustCompile(`^[^:\s/]+:[^:\s/]+:[^:\s/]+$`)
+	schemePattern = lazy.Regexp(`^[A-Za-z][A-Za-z0-9+.-]*:/`)
+	classPattern  = lazy.Regexp(`^[\pL_$][\pL\pN_$.]*$`)
+	mavenPattern  = lazy.Regexp(`^[^:\s/]+:[^:\s/]+:[^:\s/]+$`)
 )
 
 // fileList ties one of a program's lists to the settings that name its files.
@@ -87,7 +87,7 @@ func splitList(list string) []string {
 
 // IsRemote reports whether tasks read a source themselves, so that it needs no upload.
 func IsRemote(source string) bool {
-	return schemePattern.MatchString(source) && !strings.EqualFold(source[:min(5, len(source))], "file:")
+	return schemePattern().MatchString(source) && !strings.EqualFold(source[:min(5, len(source))], "file:")
 }
 
 // RemoteResource reads a source such as s3a://bucket/env.tar.gz#env.
@@ -172,11 +172,11 @@ func CheckProgram(p api.Program) error {
 			return fmt.Errorf("argument %d is not valid UTF-8, and Java's strings cannot hold it; pass binary data in a file, with --files", i+1)
 		}
 	}
-	if p.Class != "" && (len(p.Class) > maxKeyBytes || !classPattern.MatchString(p.Class)) {
+	if p.Class != "" && (len(p.Class) > maxKeyBytes || !classPattern().MatchString(p.Class)) {
 		return fmt.Errorf("--class %s is not the name of a class", quote(p.Class))
 	}
 	for _, coordinate := range splitList(p.Conf[keyPackages]) {
-		if !mavenPattern.MatchString(coordinate) {
+		if !mavenPattern().MatchString(coordinate) {
 			return fmt.Errorf("%s: %s is not of the form GROUP:ARTIFACT:VERSION", keyPackages, quote(coordinate))
 		}
 	}

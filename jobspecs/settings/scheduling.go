@@ -4,11 +4,11 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/sparkyard/sparkyard/fsm/lazy"
 	"github.com/sparkyard/sparkyard/fsm/model"
 	"github.com/sparkyard/sparkyard/jobspecs/secrets"
 	"github.com/sparkyard/sparkyard/scheduler/api"
@@ -23,13 +23,13 @@ const (
 )
 
 var (
-	labelPattern   = regexp.MustCompile(`^[A-Za-z0-9][\w./-]{0,62}$`)
-	runtimePattern = regexp.MustCompile(`^(\d[\w.+-]{0,63})?$`)
+	labelPattern   = lazy.Regexp(`^[A-Za-z0-9][\w./-]{0,62}$`)
+	runtimePattern = lazy.Regexp(`^(\d[\w.+-]{0,63})?$`)
 )
 
 // scheduling reads the settings that the scheduler acts on and Spark does not.
 func (r *reader) scheduling(in Input, out *Resolved) {
-	if !runtimePattern.MatchString(r.text(api.ConfRuntime)) {
+	if !runtimePattern().MatchString(r.text(api.ConfRuntime)) {
 		r.fail("%s is %s: want a Spark version, such as 3.5 or 4.1.2", api.ConfRuntime, quote(r.conf[api.ConfRuntime]))
 	}
 	out.Runtime = cmp.Or(r.text(api.ConfRuntime), in.Engine.Runtime)
@@ -97,7 +97,7 @@ func (r *reader) labels() map[string]string {
 		r.fail("the run has %d labels, and the limit is %d", len(labels), maxLabels)
 	}
 	for _, name := range slices.Sorted(maps.Keys(labels)) {
-		if !labelPattern.MatchString(name) || len(labels[name]) > maxNameBytes {
+		if !labelPattern().MatchString(name) || len(labels[name]) > maxNameBytes {
 			r.fail("label %s: want a name of up to 63 letters, digits and ._/- and a value of up to %d bytes", quote(name), maxNameBytes)
 		}
 	}

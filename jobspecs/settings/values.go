@@ -3,11 +3,11 @@ package settings
 import (
 	"fmt"
 	"math"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
 
+	"github.com/sparkyard/sparkyard/fsm/lazy"
 	"github.com/sparkyard/sparkyard/fsm/model"
 	"github.com/sparkyard/sparkyard/jobspecs/secrets"
 )
@@ -19,8 +19,8 @@ const (
 )
 
 var (
-	sizePattern     = regexp.MustCompile(`^(\d+)(b|([kmgtp])i?b?)?$`)
-	durationPattern = regexp.MustCompile(`^(\d+(?:\.\d+)?)(ms|min|s|m|h|d) ?`)
+	sizePattern     = lazy.Regexp(`^(\d+)(b|([kmgtp])i?b?)?$`)
+	durationPattern = lazy.Regexp(`^(\d+(?:\.\d+)?)(ms|min|s|m|h|d) ?`)
 	durationUnits   = map[string]time.Duration{
 		"ms": time.Millisecond, "s": time.Second, "m": time.Minute, "min": time.Minute, "h": time.Hour, "d": 24 * time.Hour,
 	}
@@ -35,7 +35,7 @@ func ParseDuration(text string) (time.Duration, error) {
 	}
 	var total float64
 	for {
-		m := durationPattern.FindStringSubmatch(rest)
+		m := durationPattern().FindStringSubmatch(rest)
 		if m == nil {
 			return 0, fmt.Errorf("%s is not a duration such as 90s, 45min, 1h30m or 7d", quote(text))
 		}
@@ -152,7 +152,7 @@ func (r *reader) megabytes(key string, unset int, bareUnit float64) int {
 	if !r.has(key) {
 		return unset
 	}
-	m := sizePattern.FindStringSubmatch(strings.ToLower(r.text(key)))
+	m := sizePattern().FindStringSubmatch(strings.ToLower(r.text(key)))
 	if m == nil {
 		r.fail("%s is %s: want a whole number and a unit, such as 1536m or 4g", key, quote(r.conf[key]))
 		return unset

@@ -7,7 +7,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strconv"
 	"strings"
 	"unicode/utf16"
@@ -16,6 +15,8 @@ import (
 	"github.com/magiconair/properties"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/sparkyard/sparkyard/fsm/lazy"
 )
 
 const (
@@ -25,9 +26,9 @@ const (
 
 var (
 	// An escaped backslash is matched too, so that it does not start an escape.
-	surrogatePair = regexp.MustCompile(`\\\\|\\u([dD][89abAB][[:xdigit:]]{2})\\u([dD][c-fC-F][[:xdigit:]]{2})`)
+	surrogatePair = lazy.Regexp(`\\\\|\\u([dD][89abAB][[:xdigit:]]{2})\\u([dD][c-fC-F][[:xdigit:]]{2})`)
 	// In Java, such a line ends in an escaped blank, and the next is a setting of its own.
-	brokenContinuation = regexp.MustCompile(`(?m)^[ \t]*([^#!\s](.*[^\\\n])?)?(\\\\)*\\[ \t]+$`)
+	brokenContinuation = lazy.Regexp(`(?m)^[ \t]*([^#!\s](.*[^\\\n])?)?(\\\\)*\\[ \t]+$`)
 )
 
 // readDefaults reads spark-defaults.conf from where Spark looks for it, if it is there.
@@ -74,8 +75,8 @@ func parseProperties(text string) (map[string]string, error) {
 	// The library departs from Java on a continuation before CRLF or the end of
 	// the file, and on characters that are written as two escapes.
 	text = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text) + "\n"
-	text = surrogatePair.ReplaceAllStringFunc(text, joinSurrogates)
-	if at := brokenContinuation.FindStringIndex(text); at != nil {
+	text = surrogatePair().ReplaceAllStringFunc(text, joinSurrogates)
+	if at := brokenContinuation().FindStringIndex(text); at != nil {
 		return nil, fmt.Errorf("line %d has blanks after its last backslash; remove them to continue the line, or remove the backslash",
 			1+strings.Count(text[:at[0]], "\n"))
 	}

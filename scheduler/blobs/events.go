@@ -7,8 +7,8 @@ import (
 	"fmt"
 	"io"
 	"path"
-	"regexp"
 
+	"github.com/sparkyard/sparkyard/fsm/lazy"
 	"github.com/sparkyard/sparkyard/fsm/model"
 )
 
@@ -25,13 +25,13 @@ var (
 )
 
 // eventFile matches the files of Spark's rolling event log, and captures the application's ID.
-var eventFile = regexp.MustCompile(`^events_[0-9]{1,6}_([\w-]{1,100})\.zstd$`)
+var eventFile = lazy.Regexp(`^events_[0-9]{1,6}_([\w-]{1,100})\.zstd$`)
 
 func eventsPrefix(run *model.Run) string { return RunPrefix(run) + "events/" }
 
 // PutEventFile stores a file of a run's event log, unless a copy at least as long is there.
 func (s *Store) PutEventFile(ctx context.Context, run *model.Run, name string, data []byte) error {
-	if !eventFile.MatchString(name) {
+	if !eventFile().MatchString(name) {
 		return ErrEventName
 	}
 	prefix := eventsPrefix(run)
@@ -69,7 +69,7 @@ func (s *Store) ZipEvents(ctx context.Context, run *model.Run, to io.Writer) err
 		if err != nil {
 			return err
 		}
-		match := eventFile.FindStringSubmatch(path.Base(object.Key))
+		match := eventFile().FindStringSubmatch(path.Base(object.Key))
 		if match == nil {
 			continue // It is unfinished.
 		}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"regexp"
 	"slices"
 	"strings"
 	"syscall"
@@ -13,6 +12,7 @@ import (
 	"gocloud.dev/blob"
 
 	"github.com/sparkyard/sparkyard/fsm"
+	"github.com/sparkyard/sparkyard/fsm/lazy"
 	"github.com/sparkyard/sparkyard/fsm/model"
 	"github.com/sparkyard/sparkyard/scheduler/api"
 	"github.com/sparkyard/sparkyard/scheduler/blobs"
@@ -23,11 +23,11 @@ var ErrTooLarge = errors.New("too large")
 
 const blobStore = "the blob store"
 
-var checksum = regexp.MustCompile(`^[0-9a-f]{64}$`)
+var checksum = lazy.Regexp(`^[0-9a-f]{64}$`)
 
 // uploadID names the caller's file with a checksum, and keeps the sweep away from it.
 func (s *Service) uploadID(caller Caller, sum string, size int64) (string, error) {
-	if !checksum.MatchString(sum) {
+	if !checksum().MatchString(sum) {
 		return "", fsm.Refuse(fsm.ErrInvalid, "an upload is named by its SHA-256, in lower-case hex")
 	}
 	if limit := s.Config.Limits.UploadBytes; size > limit {

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"regexp"
 	"slices"
 	"strconv"
 	"unicode/utf8"
@@ -15,6 +14,8 @@ import (
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/sparkyard/sparkyard/fsm/lazy"
 )
 
 const (
@@ -26,8 +27,8 @@ const (
 )
 
 var (
-	unescaped = regexp.MustCompile(`(^|[^$])\$\{|(^|[^%])%\{`)
-	lineEnd   = regexp.MustCompile(`[ \t]*(\r\n?|\n)`)
+	unescaped = lazy.Regexp(`(^|[^$])\$\{|(^|[^%])%\{`)
+	lineEnd   = lazy.Regexp(`[ \t]*(\r\n?|\n)`)
 )
 
 // source is a parsed file and the faults found in it so far.
@@ -90,7 +91,7 @@ func load(path string) ([]byte, error) {
 		return nil, fmt.Errorf("%s is over the limit of 1 MiB for one file", path)
 	}
 	// HCL would keep what cannot be seen at a line's end inside a heredoc, and refuse it after the marker.
-	return lineEnd.ReplaceAll(append(text, '\n'), []byte("\n")), nil
+	return lineEnd().ReplaceAll(append(text, '\n'), []byte("\n")), nil
 }
 
 func tooDeep(tokens hclsyntax.Tokens) (hcl.Range, bool) {
@@ -116,7 +117,7 @@ func syntaxError(path string, text []byte, d *hcl.Diagnostic) error {
 		return fmt.Errorf("%s: column %d holds an invisible character (%U); remove or retype it", place(*d.Subject), d.Subject.Start.Column, r)
 	}
 	// Inside ${ } HCL's detail quotes the text, which may be part of a password.
-	if lines := bytes.Split(text, []byte("\n")); unescaped.Match(lines[min(d.Subject.Start.Line, len(lines))-1]) {
+	if lines := bytes.Split(text, []byte("\n")); unescaped().Match(lines[min(d.Subject.Start.Line, len(lines))-1]) {
 		return fmt.Errorf("%s: %s. %s", place(*d.Subject), d.Summary, escapeHint)
 	}
 	return fmt.Errorf("%s: %s. %s", place(*d.Subject), d.Summary, d.Detail)

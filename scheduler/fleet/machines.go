@@ -4,12 +4,12 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/sparkyard/sparkyard/fsm"
+	"github.com/sparkyard/sparkyard/fsm/lazy"
 	"github.com/sparkyard/sparkyard/fsm/model"
 	"github.com/sparkyard/sparkyard/plugins/provider"
 	"github.com/sparkyard/sparkyard/scheduler/loop"
@@ -190,7 +190,7 @@ func (s *supplier) remove(ctx context.Context, machine *model.Machine, first boo
 
 // ownName is what follows the prefix in a machine's name: the epoch and a number.
 // It keeps a list's disks and network cards, named after their machine, from passing for one.
-var ownName = regexp.MustCompile(`^[a-z0-9]{1,16}-[0-9]{1,19}$`)
+var ownName = lazy.Regexp(`^[a-z0-9]{1,16}-[0-9]{1,19}$`)
 
 // list holds the provider's machines against the state's.
 func (s *supplier) list(ctx context.Context) {
@@ -218,7 +218,7 @@ func (s *supplier) compare(names []string) (moves []*fsm.MoveMachine) {
 	defer s.mu.Unlock()
 	l, listed := s.listing, map[string]bool{}
 	for _, name := range names {
-		if rest, ok := strings.CutPrefix(name, s.fleet.Prefix); ok && ownName.MatchString(rest) {
+		if rest, ok := strings.CutPrefix(name, s.fleet.Prefix); ok && ownName().MatchString(rest) {
 			listed[name] = true
 		}
 	}

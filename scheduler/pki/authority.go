@@ -12,8 +12,9 @@ import (
 	"encoding/pem"
 	"fmt"
 	"net"
-	"regexp"
 	"time"
+
+	"github.com/sparkyard/sparkyard/fsm/lazy"
 )
 
 // PeerName is in the certificate of every server. Servers ask it of each other, so
@@ -28,7 +29,7 @@ const (
 	clockSkew  = time.Hour
 )
 
-var hostName = regexp.MustCompile(`^(\*\.)?[\w-]+(\.[\w-]+)*$`)
+var hostName = lazy.Regexp(`^(\*\.)?[\w-]+(\.[\w-]+)*$`)
 
 // Pair is a certificate and its private key, in PEM.
 type Pair struct {
@@ -66,7 +67,7 @@ func Issue(authority Pair, hosts ...string) (Pair, error) {
 		switch ip := net.ParseIP(host); {
 		case ip != nil:
 			template.IPAddresses = append(template.IPAddresses, ip)
-		case hostName.MatchString(host):
+		case hostName().MatchString(host):
 			template.DNSNames = append(template.DNSNames, host)
 		default:
 			return Pair{}, fmt.Errorf("%q is neither a DNS name nor an IP address: give the host alone, with no scheme or port", host)

@@ -12,11 +12,11 @@ import (
 	"net"
 	"net/http"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/sparkyard/sparkyard/fsm/lazy"
 	"github.com/sparkyard/sparkyard/plugins/spark"
 	"github.com/sparkyard/sparkyard/scheduler/api"
 	"github.com/sparkyard/sparkyard/scheduler/control"
@@ -30,7 +30,7 @@ const policy = "sandbox allow-scripts allow-forms allow-modals allow-downloads a
 const scanTime = 2 * time.Minute
 
 // plainPath matches the paths that Jetty reads as we do, so that none reaches a kill under another spelling.
-var plainPath = regexp.MustCompile(`^[\w./@+=,:-]*$`)
+var plainPath = lazy.Regexp(`^[\w./@+=,:-]*$`)
 
 // Proxy serves api.SparkUIPath.
 type Proxy struct {
@@ -74,7 +74,7 @@ func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	switch {
 	case err != nil:
 		v.refuse(w, p.status(err), err.Error())
-	case !plainPath.MatchString(v.path) || strings.Contains(v.path, ".."):
+	case !plainPath().MatchString(v.path) || strings.Contains(v.path, ".."):
 		v.refuse(w, http.StatusNotFound, "Spark has no such page")
 	case !v.MayKill && (slices.Contains(strings.Split(v.path, "/"), "kill") || r.Method != http.MethodGet && r.Method != http.MethodHead):
 		v.refuse(w, http.StatusForbidden, "only the run's owner or an admin may kill its jobs and stages")

@@ -1,16 +1,17 @@
 package cause
 
 import (
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/sparkyard/sparkyard/fsm/lazy"
 )
 
 var (
 	// logLine starts a line in Spark's log formats, plain and JSON, or in Python's.
-	logLine   = regexp.MustCompile(`^(\d\d(\d\d)?[/-]\d\d[/-]\d\d[ T]\d\d:\d\d|\{"ts":|(WARNING|INFO|DEBUG):|Using Spark's default|Setting default log level|To adjust logging level|\[Stage \d)`)
-	errorLine = regexp.MustCompile(`^\S+ \S+ (?:ERROR|FATAL) (.*)`)
-	exception = regexp.MustCompile(`^(?:Exception in thread "[^"]*" |Caused by: |: )?((?:[a-z]\w*\.)+[\w$]*(?:Exception|Error)\b.*)`)
+	logLine   = lazy.Regexp(`^(\d\d(\d\d)?[/-]\d\d[/-]\d\d[ T]\d\d:\d\d|\{"ts":|(WARNING|INFO|DEBUG):|Using Spark's default|Setting default log level|To adjust logging level|\[Stage \d)`)
+	errorLine = lazy.Regexp(`^\S+ \S+ (?:ERROR|FATAL) (.*)`)
+	exception = lazy.Regexp(`^(?:Exception in thread "[^"]*" |Caused by: |: )?((?:[a-z]\w*\.)+[\w$]*(?:Exception|Error)\b.*)`)
 )
 
 // finding is the failure that a log ends with.
@@ -40,7 +41,7 @@ func diagnose(stderr string, crashed bool) finding {
 		return words
 	}
 	for _, r := range slices.Backward(all) {
-		if errorLine.MatchString(r.lines[0]) {
+		if errorLine().MatchString(r.lines[0]) {
 			return r.finding()
 		}
 	}
@@ -64,11 +65,11 @@ func records(lines []string) []record {
 		// A worker's traceback that Spark logs follows a line that announces it.
 		quoted := last.logged && strings.Contains(previous, "Exception")
 		switch {
-		case logLine.MatchString(line):
+		case logLine().MatchString(line):
 			all = append(all, record{lines: []string{line}, logged: true})
 		case strings.HasPrefix(line, `Exception in thread "main"`), line == traceback && !quoted && !last.uncaught:
 			all = append(all, record{lines: []string{line}, uncaught: true})
-		case last.uncaught, indented(line), exception.MatchString(line), line == traceback, strings.HasPrefix(previous, "  "):
+		case last.uncaught, indented(line), exception().MatchString(line), line == traceback, strings.HasPrefix(previous, "  "):
 			last.lines = append(last.lines, line)
 		default:
 			all = append(all, record{lines: []string{line}})
@@ -98,7 +99,7 @@ func (r record) finding() finding {
 	var python, java string
 	inTraceback := false
 	for _, line := range r.lines {
-		match := exception.FindStringSubmatch(line)
+		match := exception().FindStringSubmatch(line)
 		switch {
 		case strings.HasSuffix(line, traceback):
 			inTraceback = true
@@ -113,7 +114,7 @@ func (r record) finding() finding {
 		python = ""
 	}
 	first := r.lines[0]
-	if match := errorLine.FindStringSubmatch(first); match != nil {
+	if match := errorLine().FindStringSubmatch(first); match != nil {
 		first = match[1]
 	}
 	for _, line := range []string{python, java} {
