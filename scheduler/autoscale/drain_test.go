@@ -29,6 +29,9 @@ func TestWorkersThatMustStay(t *testing.T) {
 		"with a driver":           func(w *world, m string) { w.start(m, "primary") },
 		"with no fresh report":    func(w *world, m string) { delete(w.reports, w.start("primary", m)) },
 		"with someone else's job": func(w *world, m string) { w.occupants[m] = "web" },
+		"with more shuffle data than would move in time": func(w *world, m string) {
+			w.reports[w.start("primary", "primary", m)].Executors[2] = plan.Load{ShuffleBytes: 200e9}
+		},
 		"with a reservation": func(w *world, m string) {
 			step := fsm.Step{Op: fsm.OpAdmit, Run: w.Submit(fsmtest.NewRun(group, 1, 1)), Driver: "primary", Workers: []string{m}, Reserve: 1}
 			w.Must(&fsm.Plan{Steps: []fsm.Step{step}})

@@ -100,6 +100,10 @@ func (e *evaluation) tryToSpare(at *site, forced bool) string {
 	if forced {
 		return ""
 	}
+	// A timeout of zero asks for removal whatever it loses.
+	if within := e.policy.GracefulTimeout; within > 0 && slices.ContainsFunc(at.executors, func(x executor) bool { return x.Heavy(within) }) {
+		return "with more shuffle data than would move in time"
+	}
 	leaving := map[*app]int{}
 	var displaced []ask
 	for _, x := range at.executors {

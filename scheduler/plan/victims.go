@@ -5,6 +5,7 @@ import (
 	"iter"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/sparkyard/sparkyard/fsm/model"
 )
@@ -41,6 +42,8 @@ const (
 	busy
 	// unknown is an executor on which there is no report.
 	unknown
+	// heavy is one that would lose finished work, where a busy one only hands its tasks over.
+	heavy
 )
 
 func (r *run) costOf(task *model.Task) cost {
@@ -67,12 +70,16 @@ type victim struct {
 	cost cost
 	// depth is what its run holds once the run's cheaper executors have gone.
 	depth int
-	// heavy is set if it holds more shuffle output than it is likely to move in time.
-	heavy, taken bool
+	taken bool
 }
 
 // migrationRate is a cautious guess at the bytes a second that a decommissioning executor moves.
 const migrationRate = 50e6
+
+// Heavy reports whether an executor holds more shuffle output than it is likely to move in a time.
+func (l Load) Heavy(within time.Duration) bool {
+	return float64(l.ShuffleBytes) > migrationRate*within.Seconds()
+}
 
 // victims lists an engine's tasks in the order in which they are taken.
 type victims struct {
@@ -118,8 +125,11 @@ func (c *cycle) tasksOf(r *run) []*victim {
 	var tasks []*victim
 	for task := range c.State.RunTasks(r.ID) {
 		if (task.State.Serving() || task.State == model.TaskWaiting) && c.leavers[task.ID] == nil {
-			heavy := task.Role == model.RoleExecutor && float64(r.report.Executors[task.Number].ShuffleBytes) > migrationRate*c.ReclaimTimeout.Seconds()
-			tasks = append(tasks, &victim{Task: task, run: r, on: c.workers().byID[task.Worker], cost: r.costOf(task), heavy: heavy})
+			v := &victim{Task: task, run: r, on: c.workers().byID[task.Worker], cost: r.costOf(task)}
+			if task.Role == model.RoleExecutor && r.report.Executors[task.Number].Heavy(c.ReclaimTimeout) {
+				v.cost = heavy
+			}
+			tasks = append(tasks, v)
 		}
 	}
 	slices.SortFunc(tasks, func(a, b *victim) int {
@@ -178,7 +188,7 @@ func (c *cycle) allows(k *claim, v *victim, at grade) bool {
 	case v.taken:
 		return false
 	// Only another group's right, or a run's minimum, is worth running finished tasks again.
-	case v.heavy && (at == unwanted || v.run.group == k.run.group && k.run.executors >= k.run.MinExecutors):
+	case v.cost == heavy && (at == unwanted || v.run.group == k.run.group && k.run.executors >= k.run.MinExecutors):
 		return false
 	case at == unwanted:
 		return v.cost < busy && k.hasUnwanted(v.run)

@@ -132,8 +132,12 @@ func TestShuffleDataMigratesOrIsComputedAgain(t *testing.T) {
 		t.Errorf("with time to migrate: %+v", r)
 	}
 	config.Engines[0].Autoscale.GracefulTimeout = 30 * time.Second
+	if r := simulate(t, workload, Options{Config: config}); r.RecomputedTasks > 0 {
+		t.Errorf("with too little, which keeps the workers: %+v", r)
+	}
+	config.Engines[0].Autoscale.GracefulTimeout = 0
 	if r := simulate(t, workload, Options{Config: config}); r.RecomputedTasks == 0 {
-		t.Errorf("with too little: %+v", r)
+		t.Errorf("with none: %+v", r)
 	}
 }
 
