@@ -65,17 +65,18 @@ func BenchmarkKueueShape(b *testing.B) {
 			return ended == runs
 		})
 	})
-	preemptions := 0
+	figures := map[string]float64{
+		"%-usage": 100 * ideal.Seconds() / took.wall.Seconds(), "s": took.wall.Seconds(), "ideal-s": ideal.Seconds(), "cpu-s": took.cpu.Seconds(),
+	}
 	for run := range s.State().Runs() {
 		if run.State != model.RunSucceeded {
 			b.Fatalf("%s is %s: %s", run.ID, run.State, run.Cause)
 		}
-		preemptions += run.Attempt - 1
+		figures["preemptions"] += float64(run.Attempt - 1)
+		// This is the mean time until the admission that lasted.
+		figures["wait-s/"+run.Name] += run.AdmittedAt.Sub(run.SubmittedAt).Seconds() / float64(scaled(kueueClasses[run.Name].count)*engines*groupsEach)
 	}
-	report(b, map[string]float64{
-		"%-usage": 100 * ideal.Seconds() / took.wall.Seconds(), "s": took.wall.Seconds(), "ideal-s": ideal.Seconds(),
-		"preemptions": float64(preemptions), "cpu-s": took.cpu.Seconds(),
-	})
+	report(b, figures)
 }
 
 // feed submits a group's runs of one class on their schedule.

@@ -10,6 +10,7 @@ import (
 	"github.com/sparkyard/sparkyard/fsm/model"
 	"github.com/sparkyard/sparkyard/scheduler/fleet"
 	"github.com/sparkyard/sparkyard/scheduler/gateway"
+	"github.com/sparkyard/sparkyard/scheduler/loop"
 	"github.com/sparkyard/sparkyard/scheduler/plan"
 )
 
@@ -22,8 +23,9 @@ type term struct {
 	gateway    *gateway.Gateway
 	// serving is set while the term lasts and the installation exists.
 	serving atomic.Bool
-	// replan wakes the planner for a change that is not in the state.
-	replan chan struct{}
+	// replan wakes the planner for a report, and reported stays set until it has seen that.
+	replan   loop.Bell
+	reported atomic.Bool
 
 	mu      sync.Mutex
 	reports map[string]report
@@ -58,17 +60,10 @@ type report struct {
 
 func newTerm(reconciler Reconciler) *term {
 	return &term{
-		began: time.Now(), reconciler: reconciler, replan: make(chan struct{}, 1),
+		began: time.Now(), reconciler: reconciler, replan: loop.NewBell(),
 		reports: map[string]report{}, heard: map[string]time.Time{},
 		logged: map[string]chan struct{}{}, wanted: map[string]time.Time{}, strays: map[string]time.Time{},
 		uiAddrs: map[string]string{},
-	}
-}
-
-func (t *term) wakePlanner() {
-	select {
-	case t.replan <- struct{}{}:
-	default:
 	}
 }
 
@@ -94,7 +89,8 @@ func (t *term) keep(run string, next report) {
 		return (a.Tasks == 0) == (b.Tasks == 0) && (a.ShuffleBytes == 0) == (b.ShuffleBytes == 0) && (a.CachedBytes == 0) == (b.CachedBytes == 0)
 	}
 	if last.attempt != next.attempt || last.Wanted != next.Wanted || !maps.EqualFunc(last.Executors, next.Executors, alike) {
-		t.wakePlanner()
+		t.reported.Store(true)
+		t.replan.Ring()
 	}
 }
 

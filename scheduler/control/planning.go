@@ -38,30 +38,28 @@ func (s *Service) Cycles() uint64 { return s.cycles.Load() }
 
 // plan runs a cycle whenever the state, a report or the time calls for one.
 func (s *Service) plan(ctx context.Context, t *term) {
+	var planner plan.Planner
 	var pause time.Duration
-	for fruitless := 0; loop.Sleep(ctx, pause); {
+	for fruitless := 0; ctx.Err() == nil; {
+		if t.reported.Swap(false) {
+			planner.Reconsider()
+		}
 		state, began := s.State(), time.Now()
-		output := plan.Cycle(s.planInput(ctx, state))
+		output := planner.Cycle(s.planInput(ctx, state))
 		s.cycles.Add(1)
 		if fruitless++; len(output.Commands) > 0 {
 			fruitless = 0
 		}
-		loop.Sleep(ctx, rest(time.Since(began), fruitless))
-		if !s.carryOut(ctx, output.Commands) {
+		if d := rest(time.Since(began), fruitless); d > 0 {
+			loop.Sleep(ctx, d)
+		}
+		if s.carryOut(ctx, output.Commands) {
+			pause = 0
+			loop.Await(ctx, output.Wake, state.Changed(), t.replan)
+		} else {
 			// A plan that lost a race is soon made again. One that keeps failing must not fill the log.
 			pause = min(2*pause+time.Millisecond, time.Second)
-			continue
-		}
-		pause = 0
-		var due <-chan time.Time
-		if !output.Wake.IsZero() {
-			due = time.After(time.Until(output.Wake))
-		}
-		select {
-		case <-ctx.Done():
-		case <-state.Changed():
-		case <-t.replan:
-		case <-due:
+			loop.Sleep(ctx, pause)
 		}
 	}
 }

@@ -115,6 +115,7 @@ func (c *cycle) serve(r *run, found seats, outcome result) {
 	r.tried, r.served = true, true
 	c.committed += g.commitment(r.FirmCU())
 	c.pinned += r.MinCU()
+	g.admitted = append(g.admitted, r)
 	g.minimums, g.firm, g.active = g.minimums+r.MinCU(), g.firm+r.FirmCU(), g.active+1
 	if outcome != booked {
 		return

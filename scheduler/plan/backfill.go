@@ -9,8 +9,8 @@ import (
 // patience is how long later runs may pass one that does not fit.
 const patience = time.Minute
 
-// bar keeps later runs from being admitted, so that room builds up for one that
-// has waited too long. Further executors pass it, since that run can take them back.
+// bar keeps later runs from being admitted, so that room builds up for one that has waited
+// too long, or that has precedence. Further executors pass it, since that run can take them back.
 type bar struct {
 	run *run
 	// until is when run-time limits will have made the room, or zero if they do not say.
@@ -30,11 +30,16 @@ func (c *cycle) overdue(r *run) bool { return !c.Now.Before(holdsFrom(r.Run)) }
 // holdFor sets the bars for a queued run whose claim failed.
 func (c *cycle) holdFor(k *claim, own standing) {
 	r, g := k.run, k.run.group
+	overdue := c.due(holdsFrom(r.Run)) && g.bar == nil
 	// Holding is of no use while the workers that the run needs are away.
-	if !c.due(holdsFrom(r.Run)) || g.bar != nil || !c.fitsWhenIdle(r) {
+	if !overdue && (g.precedence != nil || !g.crowdsOut(r)) || !c.fitsWhenIdle(r) {
 		return
 	}
 	b := &bar{run: r}
+	if !overdue {
+		g.precedence = b
+		return
+	}
 	g.bar = b
 	// Other groups owe nothing to a run that its own group blocks, or that needs their guarantees.
 	if own == borrowing || c.bar != nil || g.minimums+k.cu > g.limit || k.cu > g.MinCU+c.unguaranteed() {
@@ -50,6 +55,22 @@ func (c *cycle) holdFor(k *claim, own standing) {
 	if !elsewhere || k.cu > c.quota.soon || c.onGuarantees(g, r.FirmCU()) {
 		c.bar = b
 	}
+}
+
+// crowdsOut reports whether only runs of a lower priority keep a queued run from the group's
+// guarantee. If more of those could pass it, they would take turns at doing so.
+func (g *group) crowdsOut(r *run) bool {
+	if r.MinCU() > g.MinCU {
+		return false
+	}
+	over := g.minimums + r.MinCU() - g.MinCU
+	lower := 0
+	for _, sibling := range g.admitted {
+		if sibling.Priority < r.Priority && !sibling.gone {
+			lower += sibling.MinCU()
+		}
+	}
+	return over > 0 && over <= lower
 }
 
 func (c *cycle) unguaranteed() int { return c.engine.MaxCU - c.guaranteedCU - c.totals.ReservedCU }
@@ -70,9 +91,11 @@ func (c *cycle) fitsWhenIdle(r *run) bool {
 
 // barTo finds what bars a run from all workers. Only its own group can keep it from its guarantee.
 func (c *cycle) barTo(r *run, own standing) *bar {
-	switch {
-	case c.stops(r.group.bar, r):
-		return r.group.bar
+	switch g := r.group; {
+	case c.stops(g.bar, r):
+		return g.bar
+	case g.precedence != nil && r.Priority < g.precedence.run.Priority && c.stops(g.precedence, r):
+		return g.precedence
 	case own != guaranteed && c.stops(c.bar, r):
 		return c.bar
 	}

@@ -35,7 +35,7 @@ func inOrder(a, b *run) int {
 func (g *group) contends() bool { return g.asks || len(g.lenders) > 0 }
 
 func (c *cycle) snapshot() policy.Snapshot {
-	s := policy.Snapshot{Now: c.Now, CapacityCU: c.capacity(), Runs: make([]policy.Run, 0, len(c.queued)+len(c.growing))}
+	s := policy.Snapshot{Now: c.Now, CapacityCU: max(0, c.capacity()-c.dormantCU), Runs: make([]policy.Run, 0, len(c.queued)+len(c.growing))}
 	for _, g := range c.groups {
 		if !g.contends() {
 			s.CapacityCU = max(0, s.CapacityCU-g.held())

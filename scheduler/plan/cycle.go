@@ -1,8 +1,8 @@
 package plan
 
 import (
+	"iter"
 	"slices"
-	"time"
 
 	"github.com/sparkyard/sparkyard/fsm"
 	"github.com/sparkyard/sparkyard/fsm/model"
@@ -13,16 +13,23 @@ import (
 func Cycle(in Input) Output {
 	out := &output{now: in.Now}
 	out.expireQueued(in.State)
-	groups, pools := busyGroups(in.State, out), poolsByEngine(in.State)
+	rosters, pools := readRosters(in.State), poolsByEngine(in.State)
 	for engine := range in.State.Engines() {
-		if busy := groups[engine.Name]; len(busy.groups)+len(pools[engine.Name]) > 0 {
-			c := newCycle(in, engine, busy, out)
-			c.upkeep()
-			c.tendPools(pools[engine.Name])
-			c.share()
-		}
+		out.planEngine(in, engine, rosters[engine.Name], pools[engine.Name])
 	}
 	return out.result()
+}
+
+func (o *output) planEngine(in Input, engine *model.Engine, r *roster, pools []*model.Pool) {
+	for _, g := range r.idle {
+		o.suspendIdle(g.Group, g.ledger)
+	}
+	if len(r.groups)+len(pools) > 0 {
+		c := newCycle(in, engine, r, o)
+		c.upkeep()
+		c.tendPools(pools)
+		c.share()
+	}
 }
 
 // cycle is one engine as it will be once the steps decided so far are applied.
@@ -31,7 +38,7 @@ type cycle struct {
 	*output
 	engine *model.Engine
 	totals *model.Ledger
-	engineGroups
+	*roster
 	byName map[string]*group
 
 	quota quota
@@ -62,13 +69,13 @@ type cycle struct {
 	inquiry *inquiry
 }
 
-func newCycle(in Input, engine *model.Engine, groups engineGroups, out *output) *cycle {
+func newCycle(in Input, engine *model.Engine, r *roster, out *output) *cycle {
 	ledger := in.State.EngineLedger(engine.Name)
 	c := &cycle{
-		Input: in, output: out, engine: engine, engineGroups: groups,
-		byName: make(map[string]*group, len(groups.groups)), seated: map[string]*run{}, misfits: map[misfitKey]string{},
+		Input: in, output: out, engine: engine, roster: r,
+		byName: make(map[string]*group, len(r.groups)), seated: map[string]*run{}, misfits: map[misfitKey]string{},
 		leavers: map[string]*model.Task{},
-		quota:   newQuota(engine.MaxCU - ledger.TakenCU()), committed: ledger.CommittedCU, totals: ledger,
+		quota:   newQuota(engine.MaxCU - ledger.TakenCU()), committed: ledger.CommittedCU, pinned: r.dormantCU, totals: ledger,
 	}
 	for _, g := range c.groups {
 		g.limit = max(0, g.Limit(engine)-g.ledger.PooledCU)
@@ -93,128 +100,50 @@ func (c *cycle) share() {
 	}
 }
 
-// engineGroups are those of an engine's groups that have runs or tasks.
-type engineGroups struct {
-	groups []*group
-	// guaranteedCU sums the minimums of all the engine's groups, idle ones too.
+// roster is who takes part in an engine's cycle.
+type roster struct {
+	// groups have runs or tasks, and idle ones have a timer. Both are by name.
+	groups, idle []*group
+	// live are the live runs of groups, oldest first.
+	live []*model.Run
+	// guaranteedCU sums the minimums of all the engine's groups.
 	guaranteedCU int
+	// dormantCU is what the groups hold that a Planner has left out.
+	dormantCU int
 }
 
-// busyGroups sorts the groups by engine, and suspends those that have idled long enough.
-func busyGroups(state *fsm.State, out *output) map[string]engineGroups {
-	ledgers := slices.Collect(state.GroupLedgers())
-	records := make([]group, 0, len(ledgers))
-	engines := map[string]engineGroups{}
-	for spec := range state.Groups() {
-		ledger := ledgers[0]
-		ledgers = ledgers[1:]
-		e := engines[spec.Engine]
-		e.guaranteedCU += spec.MinCU
-		if ledger.Busy() {
-			records = append(records, group{Group: spec, ledger: ledger, firm: ledger.FirmCU, active: ledger.Runs.Active()})
-			e.groups = append(e.groups, &records[len(records)-1])
-		} else {
-			out.suspendIdle(spec, ledger)
+func (r *roster) add(spec *model.Group, ledger *model.Ledger) {
+	switch {
+	case ledger.Busy():
+		g := &group{Group: spec, ledger: ledger, firm: ledger.FirmCU, active: ledger.Runs.Active(), ignores: anyPriority}
+		r.groups = append(r.groups, g)
+	case !suspendsAt(spec, ledger).IsZero():
+		r.idle = append(r.idle, &group{Group: spec, ledger: ledger})
+	}
+}
+
+// readRosters leaves nobody out.
+func readRosters(state *fsm.State) map[string]*roster {
+	rosters := map[string]*roster{}
+	for engine := range state.Engines() {
+		rosters[engine.Name] = &roster{live: slices.Collect(state.LiveRuns(engine.Name))}
+	}
+	for spec, ledger := range withLedgers(state) {
+		r := rosters[spec.Engine]
+		r.guaranteedCU += spec.MinCU
+		r.add(spec, ledger)
+	}
+	return rosters
+}
+
+func withLedgers(state *fsm.State) iter.Seq2[*model.Group, *model.Ledger] {
+	return func(yield func(*model.Group, *model.Ledger) bool) {
+		ledgers := slices.Collect(state.GroupLedgers())
+		for spec := range state.Groups() {
+			if !yield(spec, ledgers[0]) {
+				return
+			}
+			ledgers = ledgers[1:]
 		}
-		engines[spec.Engine] = e
 	}
-	return engines
-}
-
-// standing is the right by which a run asks for capacity, strongest first.
-type standing int
-
-const (
-	// guaranteed capacity is within the group's minimum.
-	guaranteed standing = iota + 1
-	// entitled capacity is within the share that the policy gave the group.
-	entitled
-	// borrowing takes only what nobody has a use for.
-	borrowing
-)
-
-// quota is what is left of a limit: now, and soon, when the tasks that are leaving
-// have gone and the runs that wait for their room have it.
-type quota struct{ now, soon int }
-
-func newQuota(left int) quota { return quota{left, left} }
-
-// free can be booked without taking what another run waits for.
-func (q quota) free() int { return min(q.now, q.soon) }
-
-type group struct {
-	*model.Group
-	ledger *model.Ledger
-	// limit is the maximum, less what the group uses in pools.
-	limit int
-	quota quota
-	// minimums, firm and active count the runs that are admitted or whose room is on its way.
-	minimums, firm, active int
-	// pinned is what the runs that were admitted before this cycle hold of their minimums.
-	pinned int
-	// demand is what the group would hold if it could, and share what the policy grants it.
-	demand, share int
-	// asks is set if a run of the group is queued or growing in this cycle.
-	asks             bool
-	lenders, growing []*run
-	// deferred is the pass in which one of the group's runs was left for the next.
-	deferred standing
-	bar      *bar
-}
-
-// held is what the group will have soon.
-func (g *group) held() int { return g.limit - g.quota.soon }
-
-// atConcurrency reports whether the group may admit no further run. A sql group
-// bounds statements, not runs.
-func (g *group) atConcurrency(active int) bool {
-	return g.Type != model.GroupSQL && g.MaxConcurrency > 0 && active >= g.MaxConcurrency
-}
-
-// commitment is how many of the engine's unguaranteed CUs some more firm CUs take.
-func (g *group) commitment(firm int) int { return max(g.MinCU, g.firm+firm) - max(g.MinCU, g.firm) }
-
-type run struct {
-	*model.Run
-	group  *group
-	report Report
-	// executors are serving; awaited ones have room that is on its way.
-	executors, awaited int
-	// wanted is the count of executors that Spark asks for, and keep the count that
-	// the run has a use for.
-	wanted, keep int
-	// pinned is what the run held of its minimum before any claim.
-	pinned int
-	// tried is set once a queued run has had its turn, and served if that found it room.
-	tried, served bool
-	// gone is set for a run that this cycle ends.
-	gone bool
-	// A run grows or shrinks in a cycle, never both.
-	growth *fsm.Step
-	shrunk bool
-	// rank is the run's place in the policy's order, and grade how readily it gives
-	// to the claim at hand.
-	rank  int
-	grade grade
-}
-
-func (r *run) heldCU() int { return r.cuWith(r.executors + r.awaited) }
-
-func (r *run) cuWith(executors int) int { return r.DriverCU + executors*r.ExecutorCU }
-
-// spare counts the executors above the run's minimum.
-func (r *run) spare() int { return max(0, r.executors-r.MinExecutors) }
-
-// missing counts the executors that the run should have and has not.
-func (r *run) missing() int { return max(r.wanted, r.MinExecutors) - r.executors - r.awaited }
-
-// timeLimit is the shorter of the run's and its group's run-time limits, or zero.
-func timeLimit(r *model.Run, g *model.Group) time.Duration {
-	if g.Type == model.GroupSQL {
-		return 0 // There the limit is for each statement.
-	}
-	if r.MaxRunTime == 0 || g.MaxRunTime == 0 {
-		return max(r.MaxRunTime, g.MaxRunTime)
-	}
-	return min(r.MaxRunTime, g.MaxRunTime)
 }

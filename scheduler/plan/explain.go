@@ -129,8 +129,7 @@ func (q *inquiry) say(rule, format string, args ...any) {
 
 // cycleOf begins a cycle of a run's engine whose commands go nowhere.
 func cycleOf(in Input, record *model.Run) *cycle {
-	out := &output{now: in.Now}
-	return newCycle(in, in.State.Engine(record.Engine), busyGroups(in.State, out)[record.Engine], out)
+	return newCycle(in, in.State.Engine(record.Engine), readRosters(in.State)[record.Engine], &output{now: in.Now})
 }
 
 func inquire(in Input, record *model.Run) *cycle {
@@ -190,8 +189,12 @@ func (q *inquiry) barred(r *run, b *bar) {
 	if q == nil || q.run != r.ID {
 		return
 	}
-	q.say(RuleHeld, "capacity is held for a run of group %s that needs %d CU and has waited %s or more; "+
-		"only a run whose run-time limit ends before that one can start may pass", b.run.Group, b.run.MinCU(), patience)
+	why := fmt.Sprintf("has waited %s or more", patience)
+	if b == r.group.precedence {
+		why = "has a higher priority"
+	}
+	q.say(RuleHeld, "capacity is held for a run of group %s that needs %d CU and %s; "+
+		"only a run whose run-time limit ends before that one can start may pass", b.run.Group, b.run.MinCU(), why)
 }
 
 // decided notes what came of a claim, if it is the run's.

@@ -25,7 +25,7 @@ func (c *cycle) forecast(line []*model.Run, life lifespan) time.Time {
 	firm := map[string]int{}
 	committed := c.guaranteedCU + c.totals.ReservedCU
 	count := func(r *model.Run, sign int) {
-		guarantee, before := c.byName[r.Group].MinCU, firm[r.Group]
+		guarantee, before := c.spec(r.Group).MinCU, firm[r.Group]
 		firm[r.Group] += sign * r.FirmCU()
 		committed += max(guarantee, firm[r.Group]) - max(guarantee, before)
 		if pinned += sign * r.MinCU(); r.Group == g.Name {
@@ -34,7 +34,7 @@ func (c *cycle) forecast(line []*model.Run, life lifespan) time.Time {
 	}
 	start := func(r *model.Run, at time.Time) {
 		count(r, 1)
-		if span := life(r, c.byName[r.Group].Group); span > 0 {
+		if span := life(r, c.spec(r.Group)); span > 0 {
 			i, _ := slices.BinarySearchFunc(ends, at.Add(span), func(e end, at time.Time) int { return e.at.Compare(at) })
 			ends = slices.Insert(ends, i, end{at.Add(span), r})
 		}
@@ -44,8 +44,8 @@ func (c *cycle) forecast(line []*model.Run, life lifespan) time.Time {
 		return !g.atConcurrency(active) && own+r.MinCU() <= g.limit && pinned+r.MinCU() <= c.capacity() &&
 			(more == 0 || committed+more <= c.engine.MaxCU)
 	}
-	for _, r := range c.liveRuns() {
-		if r.State.Active() {
+	for r := range c.State.LiveRuns(c.engine.Name) {
+		if r.State.Active() && r.Pool == "" {
 			start(r, r.AdmittedAt)
 		}
 	}
@@ -65,4 +65,12 @@ func (c *cycle) forecast(line []*model.Run, life lifespan) time.Time {
 		start(r, at)
 	}
 	return at
+}
+
+// spec also finds a group that is not on the roster.
+func (c *cycle) spec(name string) *model.Group {
+	if g := c.byName[name]; g != nil {
+		return g.Group
+	}
+	return c.State.Group(name)
 }

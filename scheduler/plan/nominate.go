@@ -77,8 +77,10 @@ func (c *cycle) onGuarantees(g *group, firm int) bool {
 // readQueue nominates the runs that could fit in some room and a few more, and sums their minimums.
 func (c *cycle) readQueue(g *group, room, lookahead int) (cu int) {
 	read, active := 0, g.active
+	g.ignores = noPriority
 	for record := range c.State.Queue(g.Name) {
 		if read++; read > maxRead || lookahead == 0 {
+			g.ignores = record.Priority
 			break
 		}
 		if !c.ready(g, record) {
@@ -96,7 +98,10 @@ func (c *cycle) readQueue(g *group, room, lookahead int) (cu int) {
 		active++
 	}
 	if lookahead == 0 && g.MaxConcurrency == 0 {
-		g.demand += g.ledger.QueuedCU - cu
+		// Until the demand is more than the group may have, each further run counts.
+		if g.demand += g.ledger.QueuedCU - cu; g.demand <= g.limit {
+			g.ignores = noPriority
+		}
 	}
 	return cu
 }

@@ -31,10 +31,16 @@ func (o *output) due(at time.Time) bool {
 	if !o.now.Before(at) {
 		return true
 	}
-	if o.wake.IsZero() || at.Before(o.wake) {
-		o.wake = at
-	}
+	o.wake = sooner(o.wake, at)
 	return false
+}
+
+// sooner is the earlier of two times, where zero is never.
+func sooner(a, b time.Time) time.Time {
+	if a.IsZero() || !b.IsZero() && b.Before(a) {
+		return b
+	}
+	return a
 }
 
 func (o *output) result() Output {

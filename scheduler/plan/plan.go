@@ -1,8 +1,8 @@
 // Package plan decides who gets capacity, when, and on which worker.
 //
-// It is pure: the same Input gives the same Output, and nothing is remembered
-// between cycles. So the server and the simulator share it, and a new leader
-// decides as the old one would have.
+// It is pure: the same Input gives the same Output. So the server and the simulator share
+// it, and a new leader decides as the old one would have. Cycle reads the whole state. A
+// Planner remembers what it has read, and so comes to the same answer sooner.
 //
 // A cycle goes through these phases for each engine:
 //

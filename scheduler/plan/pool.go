@@ -98,7 +98,7 @@ func (c *cycle) tendPools(records []*model.Pool) {
 	}
 	runtime, _ := ChooseRuntime(c.State, c.engine, c.engine.Runtime) // With none, no worker suits a slot.
 	live := map[string][]*model.Run{}
-	for r := range c.State.LiveRuns(c.engine.Name) {
+	for _, r := range c.live {
 		if r.Pool != "" && r.State.Active() {
 			live[r.Pool] = append(live[r.Pool], r)
 		}

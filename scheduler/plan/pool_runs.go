@@ -3,6 +3,7 @@ package plan
 import (
 	"cmp"
 	"fmt"
+	"iter"
 	"slices"
 	"strings"
 
@@ -25,11 +26,7 @@ func (c *cycle) servePool(p *pool, live []*model.Run) {
 	for _, r := range p.runs {
 		c.growPooled(p, r, r.MinExecutors)
 	}
-	read := 0
-	for record := range c.State.PoolQueue(p.Name) {
-		if read++; read > maxRead {
-			break
-		}
+	for record := range poolQueue(c.State, p.Name) {
 		c.admitPooled(p, &run{Run: record, group: c.byName[record.Group]})
 	}
 	// The runs take turns, one executor each.
@@ -38,6 +35,18 @@ func (c *cycle) servePool(p *pool, live []*model.Run) {
 		growing = slices.DeleteFunc(growing, func(r *run) bool {
 			return p.rack(model.RoleExecutor, r.ExecutorCU).awaited || r.missing() <= 0 || !c.growPooled(p, r, r.executors+r.awaited+1)
 		})
+	}
+}
+
+// poolQueue yields as much of a pool's queue as a cycle reads.
+func poolQueue(state *fsm.State, pool string) iter.Seq[*model.Run] {
+	return func(yield func(*model.Run) bool) {
+		read := 0
+		for r := range state.PoolQueue(pool) {
+			if read++; read > maxRead || !yield(r) {
+				return
+			}
+		}
 	}
 }
 

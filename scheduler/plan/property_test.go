@@ -15,8 +15,8 @@ import (
 	"github.com/sparkyard/sparkyard/scheduler/plan"
 )
 
-// In all of these the world also checks that the FSM accepts every step, that the
-// invariants hold after every command, and that the planner comes to rest.
+// In all of these the world also checks that the FSM accepts every step, that the invariants
+// hold after every command, that a Planner agrees with Cycle, and that both come to rest.
 var seeds = flag.Int("seeds", 60, "how many worlds each property is tried on")
 
 // accepts asks the FSM whether it would carry out a step.
@@ -57,7 +57,7 @@ func TestNoCUIdlesWhileARunCouldUseIt(t *testing.T) {
 			for _, run := range queued {
 				why := plan.Explain(w.input(), run.ID)
 				held := why.Rule == plan.RuleHeld && slices.ContainsFunc(queued, func(other *model.Run) bool {
-					return other != run && w.Now.Sub(other.QueuedAt) >= time.Minute
+					return other != run && (w.Now.Sub(other.QueuedAt) >= time.Minute || other.Group == run.Group && other.Priority > run.Priority)
 				})
 				if why.Rule == "" || why.Rule == plan.RuleReclaim || !held && w.admissible(run) {
 					t.Fatalf("%s is left waiting: %+v", run.ID, why)

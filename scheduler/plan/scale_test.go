@@ -125,11 +125,17 @@ func benchmarkCycle(b *testing.B, w *world, commands int) {
 }
 
 func BenchmarkAdmitBesideBacklog(b *testing.B) {
-	for _, size := range []struct{ groups, queued int }{{100, 100}, {100, 1000}, {1000, 100}} {
-		b.Run(fmt.Sprintf("groups=%d/queued=%d", size.groups, size.groups*size.queued), func(b *testing.B) {
-			w := backlog(b, size.groups, size.queued)
+	for _, groups := range []int{100, 1000} {
+		b.Run(fmt.Sprint("groups=", groups), func(b *testing.B) {
+			w := backlog(b, groups, 2)
 			w.apply(&fsm.Submit{Run: fsmtest.NewRun("idle", 1, 1)})
-			benchmarkCycle(b, w, 1)
+			in := w.input()
+			b.ReportAllocs()
+			for b.Loop() {
+				if out := w.planner.Cycle(in); len(out.Commands) != 1 {
+					b.Fatalf("got %+v, want one admission", out)
+				}
+			}
 		})
 	}
 }

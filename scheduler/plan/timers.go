@@ -2,6 +2,7 @@ package plan
 
 import (
 	"fmt"
+	"time"
 
 	"github.com/sparkyard/sparkyard/fsm"
 	"github.com/sparkyard/sparkyard/fsm/model"
@@ -32,9 +33,17 @@ func (o *output) timedOut(queued *model.Run) bool {
 	return queued.QueueTimeout > 0 && o.due(queued.QueuedAt.Add(queued.QueueTimeout))
 }
 
-// suspendIdle leaves out sql groups, which are idle or not by their statements.
+// suspendsAt is when a group that stays idle is suspended, or zero. It leaves out sql
+// groups, which are idle or not by their statements.
+func suspendsAt(g *model.Group, ledger *model.Ledger) time.Time {
+	if g.Type == model.GroupSQL || g.State != model.GroupRunning || g.AutoSuspend == 0 {
+		return time.Time{}
+	}
+	return ledger.ActiveAt.Add(g.AutoSuspend)
+}
+
 func (o *output) suspendIdle(g *model.Group, ledger *model.Ledger) {
-	if g.Type != model.GroupSQL && g.State == model.GroupRunning && g.AutoSuspend > 0 && o.due(ledger.ActiveAt.Add(g.AutoSuspend)) {
+	if o.due(suspendsAt(g, ledger)) {
 		o.command(&fsm.MoveGroup{Group: g.Name, To: model.GroupSuspending, IdleSince: ledger.ActiveAt})
 	}
 }

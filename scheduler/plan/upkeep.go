@@ -7,11 +7,14 @@ import (
 	"github.com/sparkyard/sparkyard/fsm/model"
 )
 
-// upkeep reads the live runs, and does for each what takes nothing from another.
+// upkeep does for each live run what takes nothing from another. It leaves out the runs
+// in pools, whose capacity is not the groups' to share.
 func (c *cycle) upkeep() {
-	live := c.liveRuns()
-	runs := make([]run, len(live))
-	for i, record := range live {
+	runs := make([]run, len(c.live))
+	for i, record := range c.live {
+		if record.Pool != "" {
+			continue
+		}
 		r := &runs[i]
 		*r = run{Run: record, group: c.byName[record.Group], executors: record.Executors}
 		if r.State.Active() {
@@ -23,11 +26,6 @@ func (c *cycle) upkeep() {
 			c.writeOff(r)
 		}
 	}
-}
-
-// liveRuns leaves out the runs in pools, whose capacity is not the groups' to share.
-func (c *cycle) liveRuns() []*model.Run {
-	return slices.DeleteFunc(slices.Collect(c.State.LiveRuns(c.engine.Name)), func(r *model.Run) bool { return r.Pool != "" })
 }
 
 // writeOff deals with a run that has tasks but is not, or no longer, admitted.
@@ -54,7 +52,7 @@ func (c *cycle) tend(r *run) {
 		r.keep = max(r.keep, r.inUse(tasks))
 	}
 	g := r.group
-	g.minimums += r.MinCU()
+	g.minimums, g.admitted = g.minimums+r.MinCU(), append(g.admitted, r)
 	g.demand += r.cuWith(r.keep)
 	r.pinned = min(r.MinCU(), r.heldCU())
 	g.pinned += r.pinned

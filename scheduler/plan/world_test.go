@@ -2,8 +2,12 @@ package plan_test
 
 import (
 	"context"
+	"fmt"
+	"reflect"
 	"slices"
 	"time"
+
+	"github.com/google/go-cmp/cmp"
 
 	"github.com/sparkyard/sparkyard/fsm"
 	"github.com/sparkyard/sparkyard/fsm/fsmtest"
@@ -22,6 +26,9 @@ type world struct {
 	reports map[string]plan.Report
 	// watch, if set, sees each of the planner's commands before it is applied.
 	watch func(fsm.Command)
+	// planner lives as long as the world, and told is what it last saw of the reports.
+	planner plan.Planner
+	told    string
 }
 
 func newWorld(t fsmtest.T, maxCU int) *world {
@@ -48,6 +55,24 @@ func (w *world) input() plan.Input {
 	}
 }
 
+// cycle is plan.Cycle, which the planner that remembers must agree with.
+func (w *world) cycle() plan.Output {
+	w.t.Helper()
+	if reports := fmt.Sprint(w.reports); reports != w.told {
+		w.told = reports
+		w.planner.Reconsider()
+	}
+	got, want := w.planner.Cycle(w.input()), plan.Cycle(w.input())
+	if !reflect.DeepEqual(want.Commands, got.Commands) {
+		w.t.Fatalf("the planner differs from a whole cycle:\n%s", cmp.Diff(want.Commands, got.Commands))
+	}
+	late := !want.Wake.IsZero() && (got.Wake.IsZero() || got.Wake.After(want.Wake))
+	if late || !got.Wake.IsZero() && !got.Wake.After(w.Now) {
+		w.t.Fatalf("at %s the planner asks to be woken at %s, and a whole cycle at %s", w.Now, got.Wake, want.Wake)
+	}
+	return want
+}
+
 // maxRounds is far more than any test needs to come to rest.
 const maxRounds = 50
 
@@ -55,11 +80,8 @@ const maxRounds = 50
 func (w *world) plan() (wake time.Time) {
 	w.t.Helper()
 	for range maxRounds {
-		out := plan.Cycle(w.input())
+		out := w.cycle()
 		if len(out.Commands) == 0 {
-			if !out.Wake.IsZero() && !out.Wake.After(w.Now) {
-				w.t.Fatalf("an idle cycle asks to be woken at %s, and it is %s", out.Wake, w.Now)
-			}
 			return out.Wake
 		}
 		for _, command := range out.Commands {

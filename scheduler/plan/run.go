@@ -1,0 +1,54 @@
+package plan
+
+import (
+	"time"
+
+	"github.com/sparkyard/sparkyard/fsm"
+	"github.com/sparkyard/sparkyard/fsm/model"
+)
+
+// run is a run as it will be once the steps decided so far are applied.
+type run struct {
+	*model.Run
+	group  *group
+	report Report
+	// executors are serving; awaited ones have room that is on its way.
+	executors, awaited int
+	// wanted is the count of executors that Spark asks for, and keep the count that
+	// the run has a use for.
+	wanted, keep int
+	// pinned is what the run held of its minimum before any claim.
+	pinned int
+	// tried is set once a queued run has had its turn, and served if that found it room.
+	tried, served bool
+	// gone is set for a run that this cycle ends.
+	gone bool
+	// A run grows or shrinks in a cycle, never both.
+	growth *fsm.Step
+	shrunk bool
+	// rank is the run's place in the policy's order, and grade how readily it gives
+	// to the claim at hand.
+	rank  int
+	grade grade
+}
+
+func (r *run) heldCU() int { return r.cuWith(r.executors + r.awaited) }
+
+func (r *run) cuWith(executors int) int { return r.DriverCU + executors*r.ExecutorCU }
+
+// spare counts the executors above the run's minimum.
+func (r *run) spare() int { return max(0, r.executors-r.MinExecutors) }
+
+// missing counts the executors that the run should have and has not.
+func (r *run) missing() int { return max(r.wanted, r.MinExecutors) - r.executors - r.awaited }
+
+// timeLimit is the shorter of the run's and its group's run-time limits, or zero.
+func timeLimit(r *model.Run, g *model.Group) time.Duration {
+	if g.Type == model.GroupSQL {
+		return 0 // There the limit is for each statement.
+	}
+	if r.MaxRunTime == 0 || g.MaxRunTime == 0 {
+		return max(r.MaxRunTime, g.MaxRunTime)
+	}
+	return min(r.MaxRunTime, g.MaxRunTime)
+}
