@@ -106,19 +106,24 @@ func (s *sqlSite) driverPort(t testing.TB, group string) string {
 // killServer ends the JVM of a group's driver with SIGKILL.
 func (s *sqlSite) killServer(t testing.TB, group string) {
 	t.Helper()
-	alloc := s.server(t, group).TaskList[0].Alloc
+	if err := syscall.Kill(s.jvm(t, s.server(t, group).TaskList[0].Alloc), syscall.SIGKILL); err != nil {
+		t.Fatal(err)
+	}
+}
+
+// jvm is the process ID of an allocation's JVM.
+func (s *sqlSite) jvm(t testing.TB, alloc string) int {
+	t.Helper()
 	commands, _ := filepath.Glob("/proc/[0-9]*/cmdline")
 	for _, file := range commands {
 		command, _ := os.ReadFile(file)
 		if bytes.Contains(command, []byte("bin/java\x00")) && bytes.Contains(command, []byte(s.Dir+"/")) && bytes.Contains(command, []byte("/"+alloc+"/")) {
 			pid, _ := strconv.Atoi(filepath.Base(filepath.Dir(file)))
-			if err := syscall.Kill(pid, syscall.SIGKILL); err != nil {
-				t.Fatal(err)
-			}
-			return
+			return pid
 		}
 	}
 	t.Fatalf("found no JVM in allocation %s", alloc)
+	return 0
 }
 
 // address is the HOST:PORT of a server that leads, or of one that does not.

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net/http"
 	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -46,7 +45,10 @@ func TestSQL(t *testing.T) {
 	t.Run("PrintsEachType", s.printsTypes)
 	t.Run("RoutesToTheLeastBusy", s.routes)
 	t.Run("SessionReadsItsOwnWrites", s.readsOwnWrites)
+	t.Run("CachedDataFollowsEveryWrite", s.renewsCaches)
+	t.Run("CredentialsAreOutOfReach", s.hidesCredentials)
 	t.Run("OwnCodeNeedsAGrant", s.guardsCode)
+	t.Run("CacheOfAnUnlistedSourceFollowsWrites", s.doubtsCaches)
 	t.Run("ConnectCallsPassThrough", s.passesThrough)
 	t.Run("DynamicParametersApplyAtOnce", s.appliesParameters)
 	t.Run("PinsOutliveTheLeader", s.outlivesLeader)
@@ -143,54 +145,6 @@ func (s *sqlSite) routes(t *testing.T) {
 	ana.fails(t, "SELEC 1", http.StatusBadRequest, "PARSE_SYNTAX_ERROR")
 	ana.gives(t, "SELECT 2", "2", "bi")
 	free()
-}
-
-func (s *sqlSite) readsOwnWrites(t *testing.T) {
-	ana, other := s.session(t, "ana", "bi"), s.session(t, "admin", "bi2")
-	ana.run(t, "CREATE SCHEMA sales", "USE sales", "CREATE TABLE t USING parquet AS SELECT 1 AS n", "USE CLUSTER bi2")
-	ana.gives(t, "SELECT sum(n) FROM t", "1", "bi2")
-	ana.run(t, "USE CLUSTER bi", "INSERT INTO t VALUES (2)", "USE CLUSTER bi2")
-	ana.gives(t, "SELECT sum(n) FROM t", "3", "bi2")
-
-	other.run(t, "CACHE TABLE sales.t")
-	ana.run(t, "USE CLUSTER bi", "INSERT INTO t VALUES (4)")
-	other.run(t, "REFRESH TABLE sales.t")
-	other.gives(t, "SELECT sum(n) FROM sales.t", "7", "bi2")
-	ana.run(t, "INSERT INTO t VALUES (8)", "USE CLUSTER bi2")
-	ana.gives(t, "SELECT sum(n) FROM t", "15", "bi2")
-
-	s.pyGives(t, "ana.catalog.cacheTable('sales.t'); one(ana, 'SELECT sum(n) FROM sales.t')", "15")
-	ana.run(t, "INSERT INTO t VALUES (16)")
-	s.pyGives(t, "ana.catalog.refreshTable('sales.t'); one(ana, 'SELECT sum(n) FROM sales.t')", "31")
-}
-
-func (s *sqlSite) guardsCode(t *testing.T) {
-	const refused = "CODE_NOT_GRANTED"
-	module := filepath.Join(t.TempDir(), "rates.py")
-	if err := os.WriteFile(module, []byte("VAT = 20\n"), 0o600); err != nil {
-		t.Fatal(err)
-	}
-	ana := s.session(t, "ana", "bi")
-	for _, sql := range []string{
-		"ADD JAR " + module,
-		"SELECT TRANSFORM(id) USING 'cat' FROM range(1)",
-		"SELECT (SELECT try_reflect('java.lang.Math', 'abs', id) FROM range(1))",
-		"CREATE TEMPORARY FUNCTION f AS 'org.example.F'",
-		"EXECUTE IMMEDIATE 'SELECT java_' || 'method(\"java.lang.Math\", \"abs\", 1)'",
-	} {
-		ana.fails(t, sql, http.StatusForbidden, refused)
-	}
-	s.pyGives(t, "'spark.authenticate.secret' in ana.conf.getAll", "False")
-	udf := "ana.range(1).select(F.udf(lambda n: __import__('rates').VAT + n, 'long')('id')).first()[0]"
-	s.pyFails(t, udf, refused)
-	s.pyFails(t, fmt.Sprintf("ana.addArtifact(%q, pyfile=True)", module), refused)
-	// Plans over 10 MB travel compressed.
-	s.pyFails(t, "big = 'x' * (11 << 20); ana.range(1).select(F.udf(lambda n, big=big: n)('id')).first()", refused)
-	s.pyGives(t, "ana.createDataFrame([(i, 'x' * 1000) for i in range(3000)]).count()", "3000")
-
-	s.session(t, "admin", "").run(t, "GRANT CODE ON CLUSTER bi TO ana")
-	s.pyGives(t, fmt.Sprintf("ana.addArtifact(%q, pyfile=True); %s", module, udf), "20")
-	ana.gives(t, "SELECT reflect('java.lang.Math', 'abs', -1) FROM VALUES (1)", "1", "bi")
 }
 
 func (s *sqlSite) passesThrough(t *testing.T) {

@@ -22,5 +22,6 @@ func UIGuard(version, secret string) map[string]string {
 	if strings.HasPrefix(version, "3.") {
 		class = "io.sparkyard.spark.UiGuard$Javax"
 	}
-	return map[string]string{"spark.ui.filters": class, "spark." + class + ".param.secret": UIKey(secret)}
+	digest := sha256.Sum256([]byte(UIKey(secret)))
+	return map[string]string{"spark.ui.filters": class, "spark." + class + ".param.digest": hex.EncodeToString(digest[:])}
 }

@@ -1,6 +1,7 @@
 package control
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"strings"
@@ -69,6 +70,18 @@ var serverDefaults = map[string]string{
 	"spark.connect.session.manager.defaultSessionTimeout": "7d",
 }
 
+// uncacheIceberg keeps each Iceberg catalog from remembering a table as a session last saw it, unless it is told to.
+func uncacheIceberg(static, dynamic map[string]string) {
+	for _, layer := range []map[string]string{dynamic, maps.Clone(static)} {
+		for key, class := range layer {
+			name, ok := strings.CutPrefix(key, "spark.sql.catalog.")
+			if ok && !strings.Contains(name, ".") && strings.HasPrefix(class, "org.apache.iceberg.") {
+				static[key+".cache-enabled"] = cmp.Or(static[key+".cache-enabled"], "false")
+			}
+		}
+	}
+}
+
 // sqlHost is the service as its gateway sees it.
 type sqlHost struct{ *Service }
 
@@ -106,6 +119,7 @@ func (h sqlHost) ServerRun(stored *model.Group) (model.Run, error) {
 	}
 	maps.Copy(group.StaticParameters, h.Config.SQLParameters)
 	maps.Copy(group.StaticParameters, stored.StaticParameters)
+	uncacheIceberg(group.StaticParameters, stored.Parameters)
 	group.AppliedParameters = group.StaticParameters
 	program := api.Program{Class: spark.SQLServerClass, Conf: map[string]string{"spark.app.name": "SQL server of " + group.Name}}
 	d, err := h.draftIn(state, &group, model.AdminUser, program, model.ModeCluster)

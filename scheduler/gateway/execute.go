@@ -123,11 +123,6 @@ func (e *execution) runOn(ctx context.Context, s *server) (sent bool, err error)
 	if err := e.settings.bringTo(ctx, spark, e.syncedOn(s), e.effect.Kind == statement.Use); err != nil {
 		return false, err
 	}
-	if e.Session != "" {
-		if err := e.settings.noteWrites(ctx, spark, e.effect.Tables); err != nil {
-			return false, err
-		}
-	}
 	held := e.session.Holds
 	holding := e.effect.Before(held)
 	if len(strings.Join(holding, "")) > maxHoldsBytes {
@@ -144,6 +139,9 @@ func (e *execution) runOn(ctx context.Context, s *server) (sent bool, err error)
 		e.noteSynced(s, e.settings.Version)
 	}
 	relation, err := spark.Run(ctx, e.SQL)
+	if e.effect.MayWrite() {
+		e.noteWrite(s)
+	}
 	if unsent := errors.Is(err, connect.ErrUnreachable); unsent || e.leftNothing(err) {
 		if other := e.store(ctx, s, held); other != nil {
 			return false, other

@@ -10,7 +10,9 @@ import (
 	"context"
 	"log/slog"
 	"maps"
+	"math/rand/v2"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/sparkyard/sparkyard/fsm"
@@ -108,6 +110,8 @@ type server struct {
 	// alive ends with the server's run or with the term.
 	alive context.Context
 	end   context.CancelFunc
+	// writes changes with each write on another server. It starts at random, since those of earlier terms are not known.
+	writes atomic.Uint64
 
 	mu sync.Mutex
 	// parameters, as they are stored, are those that the server was last given in this term.
@@ -117,6 +121,7 @@ type server struct {
 
 func (g *Gateway) dial(ctx context.Context, run *model.Run, addr string) *server {
 	s := &server{Pin: model.Pin{Group: run.Group, Run: run.ID}, client: connect.NewClient(addr, g.host.Credential(run))}
+	s.writes.Store(rand.Uint64())
 	s.alive, s.end = context.WithCancel(ctx)
 	context.AfterFunc(s.alive, s.client.Close)
 	return s
@@ -148,9 +153,20 @@ func (g *Gateway) prepare(ctx context.Context, s *server) error {
 	return err
 }
 
+// noteWrite has the other servers doubt what they have cached of sources whose files they cannot list.
+func (g *Gateway) noteWrite(on *server) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	for _, l := range g.lines {
+		if l.server != nil && l.server != on {
+			l.server.writes.Add(1)
+		}
+	}
+}
+
 // sparkSession is a user's session on a server, with the rights that the user has now.
 func (g *Gateway) sparkSession(s *server, key model.SessionKey) connect.Session {
-	return connect.Session{Client: s.client, Key: key, Code: may(g.host.State(), key.User, model.PrivilegeCode, s.Group)}
+	return connect.Session{Client: s.client, Key: key, Writes: s.writes.Load(), Code: may(g.host.State(), key.User, model.PrivilegeCode, s.Group)}
 }
 
 func may(state *fsm.State, name string, privilege model.Privilege, group string) bool {

@@ -33,6 +33,8 @@ type ticket struct {
 	statement bool
 	// quiet says that the call is no activity.
 	quiet bool
+	// writes says that a Connect client's statement may change what other clusters read.
+	writes bool
 	// operation and tags are those by which a Connect client may interrupt it.
 	operation string
 	tags      []string

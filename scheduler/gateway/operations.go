@@ -11,6 +11,7 @@ import (
 	"github.com/sparkyard/sparkyard/fsm/model"
 	"github.com/sparkyard/sparkyard/scheduler/api"
 	"github.com/sparkyard/sparkyard/scheduler/gateway/connect"
+	"github.com/sparkyard/sparkyard/scheduler/route/statement"
 )
 
 // reattachGrace is how long a statement keeps its slot while no client reads its answer.
@@ -32,6 +33,15 @@ func (c *call) isStatement() bool {
 		command.At(connect.CommandStreamListener) == nil
 }
 
+// mayWrite reports whether a statement is not known to leave tables as they are.
+func (c *call) mayWrite() bool {
+	if sql := c.request.SQL(); sql != "" {
+		return statement.Classify(sql).MayWrite()
+	}
+	plan := c.request.At(connect.ExecuteRoot)
+	return plan.At(connect.PlanRelation) == nil && plan.At(connect.PlanCommand, connect.CommandTempView) == nil
+}
+
 func (c *call) execute(ctx context.Context, session *model.Session) error {
 	id := c.request.Text(connect.ExecuteOperationID)
 	if id == "" {
@@ -41,7 +51,7 @@ func (c *call) execute(ctx context.Context, session *model.Session) error {
 	}
 	op := c.attach(id, nil)
 	if op == nil {
-		t := &ticket{statement: true, operation: id}
+		t := &ticket{statement: true, writes: c.mayWrite(), operation: id}
 		for _, tag := range c.request.All(connect.ExecuteTags) {
 			t.tags = append(t.tags, string(tag))
 		}
@@ -65,7 +75,7 @@ func (c *call) reattach(ctx context.Context, session *model.Session) error {
 		return lost(session.Lost)
 	}
 	// An earlier leader may have let it in. It is running already, so it does not queue.
-	t := &ticket{operation: id}
+	t := &ticket{writes: true, operation: id}
 	if err := c.admit(ctx, session, t, func(string) {}); err != nil {
 		return err
 	}
@@ -149,6 +159,9 @@ func (g *Gateway) finish(op *operation, end model.RunState) {
 		stopTimer(op.limit)
 	}
 	g.mu.Unlock()
+	if held && op.writes {
+		g.noteWrite(op.server)
+	}
 	if held {
 		g.leave(op.ticket, end)
 	}

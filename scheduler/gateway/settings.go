@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"maps"
 	"slices"
 
 	"github.com/sparkyard/sparkyard/fsm"
@@ -12,12 +11,8 @@ import (
 	"github.com/sparkyard/sparkyard/scheduler/route/statement"
 )
 
-const (
-	// MaxSettingsBytes bounds what follows one session, which is in every snapshot.
-	MaxSettingsBytes = 256 << 10
-	// writtenKept bounds the tables that a session remembers having written to.
-	writtenKept = 256
-)
+// MaxSettingsBytes bounds what follows one session, which is in every snapshot.
+const MaxSettingsBytes = 256 << 10
 
 // settings are what follows a session of the HTTP API from one cluster to the next.
 type settings struct {
@@ -28,12 +23,10 @@ type settings struct {
 	Unset []string `json:"unset,omitempty"`
 	// Namespace is the current catalog and schema as SQL, once it is known.
 	Namespace string `json:"namespace,omitempty"`
-	// Written gives the version at which the session last wrote to a table.
-	Written map[string]int `json:"written"`
 }
 
 func (g *Gateway) openSettings(sealed []byte) (settings, error) {
-	s := settings{Set: map[string]string{}, Written: map[string]int{}}
+	s := settings{Set: map[string]string{}}
 	if sealed == nil {
 		return s, nil
 	}
@@ -66,47 +59,12 @@ func (s *settings) bringTo(ctx context.Context, spark connect.Session, since int
 			return err
 		}
 	}
-	for table, version := range s.Written {
-		if version <= since {
-			continue
-		}
-		// Another session may have cached the table here. Spark refuses for one that has since been dropped.
-		if _, err := spark.Run(ctx, "REFRESH TABLE "+table); err != nil && !fromSpark(err) {
-			return err
-		}
-	}
 	return nil
 }
 
 func fromSpark(err error) bool {
 	_, ok := errors.AsType[*connect.Status](err)
 	return ok
-}
-
-// noteWrites records the tables of a statement that is about to run.
-func (s *settings) noteWrites(ctx context.Context, spark connect.Session, tables [][]string) error {
-	if len(tables) == 0 {
-		return nil
-	}
-	if s.Namespace == "" {
-		if err := s.readNamespace(ctx, spark); err != nil {
-			return err
-		}
-	}
-	s.Version++
-	for _, name := range tables {
-		table := statement.Quote(name...)
-		if len(name) == 1 {
-			table = s.Namespace + "." + table
-		}
-		s.Written[table] = s.Version
-	}
-	if extra := len(s.Written) - writtenKept; extra > 0 {
-		for _, table := range slices.SortedFunc(maps.Keys(s.Written), func(a, b string) int { return s.Written[a] - s.Written[b] })[:extra] {
-			delete(s.Written, table)
-		}
-	}
-	return nil
 }
 
 // follow records what a statement that succeeded has set. It asks Spark, which has

@@ -105,19 +105,18 @@ func TestPinIsCommittedFirstAndLastsUntilTheDataIsDropped(t *testing.T) {
 	session{w, w.Admin, ana.id}.fails("SELECT 1", http.StatusGone, "is not admin's")
 }
 
-func TestSettingsSchemaAndWritesFollowTheSession(t *testing.T) {
+func TestSettingsAndSchemaFollowTheSession(t *testing.T) {
 	w := newWorld(t)
 	w.start("a")
 	b, ana := w.start("b"), w.open(w.ana, "a")
-	for _, sql := range []string{"SET kept=hunter2", "SET dropped=1", "RESET dropped", "USE sales", "INSERT INTO t VALUES (1)"} {
+	for _, sql := range []string{"SET kept=hunter2", "SET dropped=1", "RESET dropped", "USE sales"} {
 		ana.runsOn("a", sql)
 	}
 	w.Elect()
 	ana.runsOn("", "use cluster B")
 	ana.runsOn("b", "SELECT * FROM t")
 	ana.runsOn("b", "SELECT 2")
-	const table = "`spark_catalog`.sales.`t`"
-	want := []string{"USE `spark_catalog`.sales", "REFRESH TABLE " + table, "SELECT * FROM t", "SELECT 2"}
+	want := []string{"USE `spark_catalog`.sales", "SELECT * FROM t", "SELECT 2"}
 	if got := b.statements("")[1:]; !slices.Equal(got, want) {
 		t.Errorf("b ran %q", got)
 	}

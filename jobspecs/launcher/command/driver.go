@@ -11,7 +11,6 @@ import (
 	"strings"
 
 	"github.com/sparkyard/sparkyard/jobspecs/launcher/stage"
-	"github.com/sparkyard/sparkyard/plugins/spark"
 	"github.com/sparkyard/sparkyard/scheduler/api"
 )
 
@@ -53,6 +52,11 @@ func (t *Task) Driver(staged stage.Staged) (Launch, error) {
 			scripts, args = append(scripts, t.argumentScript(scripts[0].Path)), nil
 		}
 		conf["spark.pyspark.driver.python"] = scripts[len(scripts)-1].Path
+	}
+	if t.servesSQL() {
+		handover := t.handover(t.Token)
+		scripts, args = append(scripts, handover), append(slices.Clone(args), handover.Path)
+		delete(env, envTaskToken)
 	}
 	flags := []string{"--master", "sparkyard://" + strings.TrimPrefix(t.Servers[0], "https://")}
 	if t.Spec.Class != "" {
@@ -121,7 +125,8 @@ func (t *Task) driverConf() map[string]string {
 	if t.Spec.Secret != "" {
 		conf["spark.authenticate"], conf["spark.authenticate.secret"] = "true", t.Spec.Secret
 	}
-	if t.Spec.Class == spark.SQLServerClass {
+	if t.servesSQL() {
+		delete(conf, "spark.authenticate.secret")
 		conf["spark.connect.grpc.binding.address"] = t.host()
 		conf["spark.connect.grpc.binding.port"] = t.Environ["NOMAD_PORT_connect"]
 	}

@@ -7,7 +7,10 @@ import (
 	"strings"
 
 	"github.com/sparkyard/sparkyard/fsm/model"
+	"github.com/sparkyard/sparkyard/plugins/spark"
 )
+
+const envAuthSecret = "_SPARK_AUTH_SECRET" //nolint:gosec // A name, not a credential.
 
 // Executor runs an executor of a driver. It gets the run's settings from there.
 func (t *Task) Executor(driver model.Driver) (Launch, error) {
@@ -32,15 +35,21 @@ func (t *Task) Executor(driver model.Driver) (Launch, error) {
 	env := t.environment()
 	if t.Spec.Secret != "" {
 		options = append(options, "-Dspark.authenticate=true")
-		env["_SPARK_AUTH_SECRET"] = t.Spec.Secret
+		env[envAuthSecret] = t.Spec.Secret
 	}
-	return t.jvm(call{
+	c := call{
 		name: "executor", class: "org.apache.spark.executor.CoarseGrainedExecutorBackend", options: options, env: env,
 		args: []string{
 			"--driver-url", driver.URL, "--app-id", driver.AppID, "--executor-id", id,
 			"--hostname", t.host(), "--bind-address", t.host(), "--cores", strconv.Itoa(t.cores()),
 		},
-	})
+	}
+	if t.servesSQL() {
+		handover := t.handover("")
+		c.class, c.hidden, c.files = spark.SQLExecutorClass, []string{handover.Path}, []File{handover}
+		delete(env, envAuthSecret)
+	}
+	return t.jvm(c)
 }
 
 // neededToConnect reports whether a setting matters before the driver can be asked.

@@ -22,6 +22,7 @@ var ErrUnreachable = errors.New("its server does not answer")
 const (
 	HeaderCredential = "Sparkyard-Credential"
 	HeaderCode       = "Sparkyard-Code"
+	HeaderWrites     = "Sparkyard-Writes"
 	HeaderParameters = "Sparkyard-Parameters"
 )
 

@@ -46,6 +46,7 @@ const (
 	PlanRelation Field = 1
 	PlanCommand  Field = 2
 
+	CommandTempView       Field = 3
 	CommandSQL            Field = 5
 	CommandStreamQuery    Field = 7
 	CommandStreamManager  Field = 9

@@ -22,10 +22,14 @@ type Session struct {
 	Key    model.SessionKey
 	// Code lets the user run their own code.
 	Code bool
+	// Writes changes with each write on another server.
+	Writes uint64
 }
 
-// Header says, for a call of the session, what its user may do.
-func (s Session) Header() http.Header { return http.Header{HeaderCode: {strconv.FormatBool(s.Code)}} }
+// Header says, for a call of the session, what its user may do and whether others have written.
+func (s Session) Header() http.Header {
+	return http.Header{HeaderCode: {strconv.FormatBool(s.Code)}, HeaderWrites: {strconv.FormatUint(s.Writes, 16)}}
+}
 
 func (s Session) configure(ctx context.Context, operation Message) (Message, error) {
 	return s.Client.call(ctx, Config, s.Header(), request(s.Key).With(ConfigOperation, operation))
@@ -98,6 +102,11 @@ var typeNames = map[Field]string{
 	10: "decimal", 11: "string", 12: "char", 13: "varchar", 14: "date", 15: "timestamp", 16: "timestamp_ntz",
 	17: "interval", 18: "interval", 19: "interval", 20: "array", typeStruct: "struct", 22: "map", 25: "variant",
 	26: "geometry", 27: "geography", 28: "time",
+}
+
+// SQL returns the text of an ExecutePlan request's SQL command, if it has one.
+func (m Message) SQL() string {
+	return m.Text(ExecuteRoot, PlanCommand, CommandSQL, sqlCommandInput, relationSQL, Only)
 }
 
 // Run carries out a command, or analyzes a query. It returns the relation that holds the

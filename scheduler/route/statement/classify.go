@@ -45,11 +45,12 @@ type Effect struct {
 	Creates, Drops []string
 	// Renames gives the new names of temporary data that the session may have.
 	Renames map[string]string
-	// Tables are the names of the tables that it writes to, as far as they are spelled out.
-	Tables [][]string
 	// Script says that it runs other statements, so part of it may succeed even if it fails.
 	Script bool
 }
+
+// MayWrite reports whether the statement may change what other clusters read.
+func (e Effect) MayWrite() bool { return e.Kind == Unknown || e.Kind == Write && e.Creates == nil }
 
 // Before returns the holds of a session while the statement runs.
 func (e Effect) Before(holds []string) []string {
@@ -95,10 +96,10 @@ func (c *cursor) effect() Effect {
 		if !slices.ContainsFunc(c.rest, func(t token) bool { return t.is("INSERT", "MERGE", "UPDATE", "DELETE") }) {
 			return Effect{Kind: Read}
 		}
-		return c.write()
+		return Effect{Kind: Write}
 	case first.is("INSERT", "MERGE", "UPDATE", "DELETE", "TRUNCATE", "LOAD", "REPLACE", "ANALYZE", "MSCK",
 		"REPAIR", "REFRESH", "COMMENT", "OPTIMIZE", "VACUUM"):
-		return c.write()
+		return Effect{Kind: Write}
 	case c.take("ALTER"):
 		return c.alter()
 	case c.take("CREATE"):
@@ -158,7 +159,7 @@ func (c *cursor) create() Effect {
 		if c.peek().is("$") {
 			return Effect{}
 		}
-		return c.write()
+		return Effect{Kind: Write}
 	}
 	kind := holdView
 	if c.take("FUNCTION") {
@@ -176,7 +177,7 @@ func (c *cursor) create() Effect {
 
 // alter follows a temporary view or a cached table to its new name.
 func (c *cursor) alter() Effect {
-	effect := (&cursor{c.rest}).write()
+	effect := Effect{Kind: Write}
 	if !c.take("VIEW|TABLE") {
 		return effect
 	}
@@ -208,9 +209,7 @@ func (c *cursor) drop() Effect {
 		effect.Drops = holds(unqualified(c.name()), holdVariable)
 	case c.take("VIEW|TABLE"):
 		c.take("IF", "EXISTS")
-		if name := c.name(); name != nil {
-			effect.Drops, effect.Tables = holds(name, holdView, HoldCache), [][]string{name}
-		}
+		effect.Drops = holds(c.name(), holdView, HoldCache)
 	}
 	return effect
 }
@@ -277,28 +276,4 @@ func setting(kind Kind, spelled []token) Effect {
 		return Effect{}
 	}
 	return Effect{Kind: kind, Key: name}
-}
-
-// write finds the names that follow the keywords of a write.
-func (c *cursor) write() Effect {
-	effect := Effect{Kind: Write}
-	for c.peek().kind != end {
-		if !c.peek().is("INTO", "OVERWRITE", "UPDATE", "TABLE", "REFRESH", "OPTIMIZE", "DELETE") {
-			c.next()
-			continue
-		}
-		if c.next().is("DELETE") && !c.take("FROM") {
-			continue
-		}
-		c.take("INTO")
-		c.take("TABLE")
-		c.take("IF", "NOT", "EXISTS")
-		if c.peek().is("SET", "DIRECTORY", "LOCAL", "FUNCTION") {
-			continue
-		}
-		if name := c.name(); name != nil {
-			effect.Tables = append(effect.Tables, name)
-		}
-	}
-	return effect
 }

@@ -47,17 +47,16 @@ func TestOneLine(t *testing.T) {
 func TestClassify(t *testing.T) {
 	unknown := Effect{Creates: []string{holdUnknown}}
 	creates := func(holds ...string) Effect { return Effect{Kind: Write, Creates: holds} }
-	writes := func(name ...string) Effect { return Effect{Kind: Write, Tables: [][]string{name}} }
 	for text, want := range map[string]Effect{
 		"/* CREATE TEMP VIEW */ select 'CACHE TABLE t'":                                         {Kind: Read},
 		"WITH a AS (SELECT 1) SELECT * FROM a":                                                  {Kind: Read},
-		"WITH a AS (SELECT 1) INSERT INTO db.t SELECT * FROM a":                                 writes("db", "t"),
+		"WITH a AS (SELECT 1) INSERT INTO db.t SELECT * FROM a":                                 {Kind: Write},
 		"WITH a AS (SELECT 1) ${rest}":                                                          {Kind: Write},
-		"insert overwrite table `my t` select 1":                                                writes("my t"),
-		"MERGE INTO t USING s ON a WHEN MATCHED THEN UPDATE SET b = 1 WHEN MATCHED THEN DELETE": writes("t"),
-		"DELETE FROM t": writes("t"),
-		"LOAD DATA INPATH 'p' OVERWRITE INTO TABLE t":  writes("t"),
-		"CREATE TABLE IF NOT EXISTS temp (a INT)":      writes("temp"),
+		"insert overwrite IDENTIFIER('t') select 1":                                             {Kind: Write},
+		"MERGE INTO t USING s ON a WHEN MATCHED THEN UPDATE SET b = 1 WHEN MATCHED THEN DELETE": {Kind: Write},
+		"DELETE FROM t": {Kind: Write},
+		"LOAD DATA INPATH 'p' OVERWRITE INTO TABLE t":  {Kind: Write},
+		"CREATE TABLE IF NOT EXISTS temp (a INT)":      {Kind: Write},
 		"CREATE VIEW v AS SELECT 1":                    {Kind: Write},
 		"create or replace temp view V as select 1":    creates("temporary view `v`"),
 		"CREATE GLOBAL TEMPORARY VIEW v AS SELECT 1":   creates("temporary view `global_temp`.`v`"),

@@ -1,8 +1,7 @@
 package io.sparkyard.spark;
 
 import java.io.IOException;
-import java.nio.charset.StandardCharsets;
-import java.security.MessageDigest;
+import org.apache.commons.codec.digest.DigestUtils;
 
 /**
  * Closes Spark's UI to whoever lacks the run's key, which only Sparkyard's proxy sends. Spark 3.5
@@ -10,17 +9,17 @@ import java.security.MessageDigest;
  */
 public abstract class UiGuard {
   private static final String HEADER = "Sparkyard-Ui-Key";
-  private static final String PARAMETER = "secret";
+  private static final String PARAMETER = "digest";
   private static final String REFUSAL = "Open this page from Sparkyard's web UI, or with `sparkyard run ui`.\n";
   private static final int FORBIDDEN = 403;
 
-  volatile String key;
+  /** The SHA-256 of the key, since whoever runs a query can read the settings. */
+  volatile String digest;
 
   private UiGuard() {}
 
   final boolean admits(String shown) {
-    return key != null && shown != null
-        && MessageDigest.isEqual(key.getBytes(StandardCharsets.UTF_8), shown.getBytes(StandardCharsets.UTF_8));
+    return shown != null && DigestUtils.sha256Hex(shown).equals(digest);
   }
 
   /** The guard of Spark 4. */
@@ -30,7 +29,7 @@ public abstract class UiGuard {
 
     @Override
     public void init(jakarta.servlet.FilterConfig config) {
-      key = config.getInitParameter(PARAMETER);
+      digest = config.getInitParameter(PARAMETER);
     }
 
     @Override
@@ -53,7 +52,7 @@ public abstract class UiGuard {
 
     @Override
     public void init(javax.servlet.FilterConfig config) {
-      key = config.getInitParameter(PARAMETER);
+      digest = config.getInitParameter(PARAMETER);
     }
 
     @Override

@@ -11,13 +11,12 @@ import org.apache.spark.connect.proto.AddArtifactsRequest;
 import org.apache.spark.connect.proto.Command;
 import org.apache.spark.connect.proto.Plan.CompressedOperation;
 import org.apache.spark.connect.proto.Relation;
+import org.apache.spark.sql.SparkSession;
 import org.apache.spark.sql.SparkSessionExtensions;
 import org.apache.spark.sql.SparkSessionExtensionsProvider;
-import org.apache.spark.sql.catalyst.plans.QueryPlan;
-import org.apache.spark.sql.catalyst.trees.TreeNode;
+import org.apache.spark.sql.catalyst.plans.logical.LogicalPlan;
 import org.sparkproject.connect.protobuf.CodedInputStream;
 import org.sparkproject.connect.protobuf.Message;
-import scala.jdk.javaapi.CollectionConverters;
 import scala.runtime.BoxedUnit;
 
 /**
@@ -53,25 +52,15 @@ public final class CodeGuard implements SparkSessionExtensionsProvider {
 
   @Override
   public BoxedUnit apply(SparkSessionExtensions extensions) {
-    extensions.injectCheckRule(session -> plan -> {
-      if (!Sessions.mayRunCode(session)) {
-        checkPlan(plan);
-      }
-      return BoxedUnit.UNIT;
-    });
+    Plans.afterAnalysis(extensions, CodeGuard::checkPlan);
+    // A session can choose Spark's single-pass analyzer, which runs no checks of extensions.
+    Plans.beforePlanning(extensions, CodeGuard::checkPlan);
     return BoxedUnit.UNIT;
   }
 
-  private static void checkPlan(Object root) {
-    Deque<Object> open = new ArrayDeque<>(List.of(root));
-    while (!open.isEmpty()) {
-      TreeNode<?> node = (TreeNode<?>) open.pop();
-      refuse(IN_PLANS.get(node.getClass().getSimpleName()));
-      open.addAll(CollectionConverters.asJava(node.children()));
-      if (node instanceof QueryPlan<?> plan) {
-        open.addAll(CollectionConverters.asJava(plan.innerChildren()));
-        open.addAll(CollectionConverters.asJava(plan.expressions()));
-      }
+  private static void checkPlan(SparkSession session, LogicalPlan plan) {
+    if (!Sessions.mayRunCode(session)) {
+      Plans.nodes(plan).forEach(node -> refuse(IN_PLANS.get(node.getClass().getSimpleName())));
     }
   }
 
@@ -117,7 +106,7 @@ public final class CodeGuard implements SparkSessionExtensionsProvider {
     }
   }
 
-  private static void refuse(String what) {
+  static void refuse(String what) {
     if (what != null) {
       throw new SecurityException("[CODE_NOT_GRANTED] " + what + " runs your own code in a cluster that others share,"
           + " which needs a grant of its own. An admin gives it with GRANT CODE ON CLUSTER.");

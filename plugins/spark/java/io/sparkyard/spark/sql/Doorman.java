@@ -21,6 +21,7 @@ public final class Doorman implements ServerInterceptor {
   private static final Metadata.Key<String> CREDENTIAL = header("sparkyard-credential");
   private static final Metadata.Key<String> CODE = header("sparkyard-code");
   private static final Metadata.Key<String> PARAMETERS = header("sparkyard-parameters");
+  private static final Metadata.Key<String> WRITES = header("sparkyard-writes");
 
   private static volatile byte[] digest;
 
@@ -44,6 +45,9 @@ public final class Doorman implements ServerInterceptor {
     }
     if (headers.containsKey(PARAMETERS)) {
       return takeParameters(call);
+    }
+    if (headers.containsKey(WRITES)) {
+      Freshness.noteWrites(headers.get(WRITES));
     }
     boolean code = "true".equals(headers.get(CODE));
     return new SimpleForwardingServerCallListener<>(next.startCall(call, headers)) {

@@ -1,18 +1,36 @@
 package io.sparkyard.spark.sql;
 
+import io.sparkyard.spark.Handover;
+import java.io.IOException;
+import java.util.UUID;
+import org.apache.spark.sql.SparkSession;
 import org.apache.spark.sql.connect.service.SparkConnectServer;
+import org.apache.spark.sql.jdbc.JdbcDialects;
 
 /** The driver of a sql group: Spark's own Connect server, which answers only Sparkyard's gateway. */
 public final class Server {
+  private static final String RPC_SECRET = "spark.authenticate.secret";
+
   private Server() {}
 
-  /** Takes the SHA-256 of the gateway's credential. Users can read all else that a driver is given. */
-  public static void main(String[] arguments) {
+  /** Takes the SHA-256 of the gateway's credential, and the file of a {@link Handover}. */
+  public static void main(String[] arguments) throws IOException {
     Doorman.expect(arguments[0]);
+    Handover.take(arguments[1]);
+    // Spark does not start without this setting, though it uses the secret that was handed over.
+    System.setProperty(RPC_SECRET, UUID.randomUUID().toString());
     append("spark.connect.grpc.interceptor.classes", Doorman.class);
     append("spark.sql.extensions", CodeGuard.class);
-    append("spark.sql.extensions", Refresher.class);
+    append("spark.sql.extensions", Freshness.class);
+    JdbcDialects.registerDialect(new EmbeddedDatabases());
     SparkConnectServer.main(new String[0]);
+  }
+
+  /** Leaves Spark no secret to fall back on that a user could have read. */
+  static void dropSpareSecret(SparkSession root) {
+    System.clearProperty(RPC_SECRET);
+    root.sparkContext().conf().remove(RPC_SECRET);
+    root.sharedState().conf().remove(RPC_SECRET);
   }
 
   private static void append(String setting, Class<?> plugin) {

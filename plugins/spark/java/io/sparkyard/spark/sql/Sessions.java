@@ -7,7 +7,6 @@ import java.util.WeakHashMap;
 import org.apache.spark.SparkConf;
 import org.apache.spark.SparkThrowable;
 import org.apache.spark.connect.proto.AnalyzePlanRequest;
-import org.apache.spark.connect.proto.Catalog;
 import org.apache.spark.connect.proto.ConfigRequest;
 import org.apache.spark.connect.proto.ExecutePlanRequest;
 import org.apache.spark.connect.proto.UserContext;
@@ -18,8 +17,6 @@ import scala.Option;
 
 /** Gives each user's session its group's dynamic parameters, and knows whether it may run code. */
 final class Sessions {
-  private static final String RPC_SECRET = "spark.authenticate.secret";
-
   private static final Map<SparkSession, Sessions> KNOWN = Collections.synchronizedMap(new WeakHashMap<>());
   private static volatile Map<String, String> parameters = Map.of();
   /** The parameters with which the server was started, and which each new session therefore has. */
@@ -35,14 +32,14 @@ final class Sessions {
     Map<String, String> dynamic = new HashMap<>(all);
     dynamic.keySet().removeIf(SQLConf::isStaticConfigKey);
     if (atStart == null) {
+      SparkSession root = SparkSession.getDefaultSession().get();
+      Server.dropSpareSecret(root);
       // RESET returns a session to these settings.
-      SparkConf defaults = SparkSession.getDefaultSession().get().sharedState().conf();
+      SparkConf defaults = root.sharedState().conf();
       Map<String, String> started = new HashMap<>(dynamic);
       started.replaceAll(defaults::get);
       started.keySet().forEach(defaults::remove);
       atStart = started;
-      defaults.remove(RPC_SECRET);
-      System.clearProperty(RPC_SECRET);
     }
     parameters = dynamic;
   }
@@ -55,11 +52,7 @@ final class Sessions {
 
   static void prepare(Object request, boolean code) {
     if (request instanceof ExecutePlanRequest execute) {
-      SparkSession session = prepare(execute.getUserContext(), execute.getSessionId(), code);
-      Catalog catalog = execute.getPlan().getRoot().getCatalog();
-      if (session != null && catalog.hasRefreshTable()) {
-        Refresher.refresh(session, catalog.getRefreshTable().getTableName());
-      }
+      prepare(execute.getUserContext(), execute.getSessionId(), code);
     } else if (request instanceof AnalyzePlanRequest analyze) {
       prepare(analyze.getUserContext(), analyze.getSessionId(), code);
     } else if (request instanceof ConfigRequest config) {
@@ -67,26 +60,23 @@ final class Sessions {
     }
   }
 
-  /** Returns null for a session that is closed. */
-  private static SparkSession prepare(UserContext user, String id, boolean code) {
+  private static void prepare(UserContext user, String id, boolean code) {
     SparkSession session;
     try {
       session = SparkConnectService.getOrCreateIsolatedSession(user.getUserId(), id, Option.empty()).session();
     } catch (Exception e) {
       if (e instanceof SparkThrowable refusal && String.valueOf(refusal.getCondition()).startsWith("INVALID_HANDLE")) {
-        return null; // Spark's handler fails in the same way, and tells the client in its own form.
+        return; // Spark's handler fails in the same way, and tells the client in its own form.
       }
       throw e;
     }
     Sessions known = KNOWN.computeIfAbsent(session, unused -> new Sessions());
     known.code = code;
     known.apply(session.sessionState().conf());
-    return session;
   }
 
-  /** Leaves alone what the session has set itself, and hides the secret with which one could pass for an executor. */
+  /** Leaves alone what the session has set itself. */
   private synchronized void apply(SQLConf conf) {
-    conf.unsetConf(RPC_SECRET);
     Map<String, String> now = parameters;
     applied.forEach((key, old) -> {
       if (!old.equals(now.get(key)) && old.equals(conf.settings().get(key))) {

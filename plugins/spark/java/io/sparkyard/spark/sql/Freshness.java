@@ -1,0 +1,135 @@
+package io.sparkyard.spark.sql;
+
+import java.lang.reflect.InvocationTargetException;
+import java.lang.reflect.Method;
+import java.util.Collections;
+import java.util.IdentityHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import org.apache.spark.sql.SparkSession;
+import org.apache.spark.sql.SparkSessionExtensions;
+import org.apache.spark.sql.SparkSessionExtensionsProvider;
+import org.apache.spark.sql.execution.CacheManager;
+import org.apache.spark.sql.execution.CachedData;
+import org.apache.spark.sql.execution.datasources.FileIndex;
+import org.sparkproject.guava.collect.MapMaker;
+import scala.Function1;
+import scala.collection.immutable.Seq;
+import scala.jdk.javaapi.CollectionConverters;
+import scala.runtime.BoxedUnit;
+
+/**
+ * Has each query see what was written before it, by whomever. Spark keeps the list of files that a
+ * view or a DataFrame began with, and renews cached data only after writes of its own.
+ */
+public final class Freshness implements SparkSessionExtensionsProvider {
+  // Spark's public calls find entries by path, and miss subqueries and the second side of a self-join.
+  private static final Method ENTRIES = cacheMethod("cachedData");
+  private static final Method RENEW = cacheMethod("recacheByCondition", org.apache.spark.sql.classic.SparkSession.class, Function1.class);
+
+  /** The thread that last listed an index. Spark Connect gives each statement a new one. */
+  private static final Map<FileIndex, Long> LISTED_BY = byIdentity();
+  /** The fingerprint of a source's files when the entries that read them were last renewed. */
+  private static final Map<Object, String> RENEWED_AT = byIdentity();
+  /** The entries that are older than a write on another cluster. */
+  private static final Set<CachedData> DOUBTED = Collections.newSetFromMap(byIdentity());
+  private static final Object RENEWING = new Object();
+
+  private static String writes;
+
+  /** Called by Spark. */
+  public Freshness() {}
+
+  @Override
+  public BoxedUnit apply(SparkSessionExtensions extensions) {
+    Plans.afterAnalysis(extensions, (session, plan) -> {
+      for (Source source : Source.of(plan)) {
+        if (source.files() instanceof FileIndex index) {
+          LISTED_BY.putIfAbsent(index, Thread.currentThread().getId());
+        }
+      }
+    });
+    Plans.beforePlanning(extensions, (session, plan) -> {
+      // Renewing an entry plans its query.
+      if (!Thread.holdsLock(RENEWING)) {
+        List<Source> sources = Source.of(plan);
+        relist(sources);
+        renew(session, sources);
+      }
+    });
+    return BoxedUnit.UNIT;
+  }
+
+  /** Takes the gateway's mark, which changes with each write on another cluster. */
+  static synchronized void noteWrites(String mark) {
+    if (!mark.equals(writes)) {
+      DOUBTED.addAll(entries(SparkSession.getDefaultSession().get()));
+      writes = mark;
+    }
+  }
+
+  private static void relist(List<Source> sources) {
+    Long thread = Thread.currentThread().getId();
+    for (Source source : sources) {
+      if (source.files() instanceof FileIndex index && !thread.equals(LISTED_BY.put(index, thread))) {
+        Source.relist(index);
+      }
+    }
+  }
+
+  /** Empties the stale entries that read one of these sources. The next query to use one fills it. */
+  private static void renew(SparkSession session, List<Source> sources) {
+    Map<Object, String> changed = new IdentityHashMap<>();
+    Set<CachedData> doubted = Collections.newSetFromMap(new IdentityHashMap<>());
+    for (CachedData entry : entries(session)) {
+      for (Source cached : Source.of(entry.plan())) {
+        if (sources.stream().noneMatch(source -> source.leaf().sameResult(cached.leaf()))) {
+          continue;
+        }
+        if (cached.files() != null) {
+          changed.computeIfAbsent(cached.files(), unused -> cached.fingerprint(session));
+        } else if (DOUBTED.contains(entry)) {
+          doubted.add(entry);
+        }
+      }
+    }
+    changed.entrySet().removeIf(files -> files.getValue().equals(RENEWED_AT.get(files.getKey())));
+    if (changed.isEmpty() && doubted.isEmpty()) {
+      return;
+    }
+    Function1<CachedData, Object> stale = entry ->
+        doubted.contains(entry) || Source.of(entry.plan()).stream().anyMatch(source -> changed.containsKey(source.files()));
+    synchronized (RENEWING) {
+      call(RENEW, session, session, stale);
+      RENEWED_AT.putAll(changed);
+    }
+  }
+
+  @SuppressWarnings("unchecked")
+  private static List<CachedData> entries(SparkSession session) {
+    return CollectionConverters.asJava((Seq<CachedData>) call(ENTRIES, session));
+  }
+
+  private static <K, V> Map<K, V> byIdentity() {
+    return new MapMaker().weakKeys().makeMap();
+  }
+
+  private static Method cacheMethod(String name, Class<?>... parameters) {
+    try {
+      Method method = CacheManager.class.getDeclaredMethod(name, parameters);
+      method.setAccessible(true);
+      return method;
+    } catch (NoSuchMethodException e) {
+      throw new IllegalStateException("This version of Spark cannot serve a sql group", e);
+    }
+  }
+
+  private static Object call(Method method, SparkSession session, Object... arguments) {
+    try {
+      return method.invoke(session.sharedState().cacheManager(), arguments);
+    } catch (InvocationTargetException | IllegalAccessException e) {
+      throw new IllegalStateException("Cached data cannot be renewed: " + e.getCause(), e);
+    }
+  }
+}
