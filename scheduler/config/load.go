@@ -12,13 +12,12 @@ import (
 	"strings"
 	"time"
 
-	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/gohcl"
-	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
 	"github.com/sparkyard/sparkyard/jobspecs/settings"
+	"github.com/sparkyard/sparkyard/scheduler/hclfile"
 )
 
 // DefaultBind is where a server listens unless it is told otherwise.
@@ -95,18 +94,12 @@ type limitsBlock struct {
 
 // Load reads a server's file. Relative paths in it start at the file's folder.
 func Load(path string) (Server, error) {
-	text, err := readText(path)
+	parsed, err := hclfile.Parse(path)
 	if err != nil {
 		return Server{}, err
 	}
-	// HCL would keep the carriage returns inside a heredoc, such as a provider's script.
-	text = strings.ReplaceAll(text, "\r\n", "\n")
-	parsed, problems := hclsyntax.ParseConfig([]byte(text+"\n"), path, hcl.InitialPos)
 	var file serverFile
-	if !problems.HasErrors() {
-		problems = gohcl.DecodeBody(parsed.Body, nil, &file)
-	}
-	if problems.HasErrors() {
+	if problems := gohcl.DecodeBody(parsed.Body, nil, &file); problems.HasErrors() {
 		return Server{}, errors.Join(problems.Errs()...)
 	}
 	dir, err := filepath.Abs(filepath.Dir(path))
@@ -122,17 +115,12 @@ func Load(path string) (Server, error) {
 
 // ReadSecret reads a file that holds one key or token.
 func ReadSecret(path string) (string, error) {
-	text, err := readText(path)
-	return strings.TrimSpace(text), err
-}
-
-func readText(path string) (string, error) {
 	content, err := os.ReadFile(path)
 	if err != nil {
 		return "", err
 	}
 	text, _, err := transform.String(unicode.BOMOverride(transform.Nop), string(content))
-	return text, err
+	return strings.TrimSpace(text), err
 }
 
 func (f *serverFile) settle(dir folder) (Server, error) {

@@ -37,11 +37,13 @@ func TestDefaultsAndRelativePaths(t *testing.T) {
 	}
 }
 
-func TestAFileFromWindowsWithDurationsAsElsewhere(t *testing.T) {
+func TestHeredocsAndDurationsAreReadAsInOtherFiles(t *testing.T) {
 	text := least + "run_retention = \"7d\"\nprovider \"a\" {\nsettings {\nscript = <<EOT\nls\nEOT\n}\n}"
-	s, _, err := load(t, strings.ReplaceAll(text, "\n", "\r\n"))
-	if err != nil || s.RunRetention != 168*time.Hour || string(s.Providers[0].Settings) != `{"script":"ls\n"}` {
-		t.Errorf("%+v, %v", s, err)
+	for _, end := range []string{"\n", "\r\n", "\r", " \t\n"} {
+		s, _, err := load(t, strings.ReplaceAll(text, "\n", end))
+		if err != nil || s.RunRetention != 168*time.Hour || string(s.Providers[0].Settings) != `{"script":"ls\n"}` {
+			t.Errorf("with %q: %+v, %v", end, s, err)
+		}
 	}
 }
 

@@ -14,6 +14,7 @@ import (
 
 	"github.com/sparkyard/sparkyard/fsm/model"
 	"github.com/sparkyard/sparkyard/scheduler/api"
+	"github.com/sparkyard/sparkyard/scheduler/hclfile"
 )
 
 // kind is a top-level block. Each has a file of its own.
@@ -93,7 +94,7 @@ func (d *Declared) readBlock(file *source, block *hclsyntax.Block) {
 		}
 		ref := model.Ref{Kind: k.name, Name: block.Labels[0]}
 		if first, again := d.places[ref]; again {
-			file.fail(block.TypeRange, "%s %q is already declared at %s", ref.Kind, ref.Name, place(first))
+			file.fail(block.TypeRange, "%s %q is already declared at %s", ref.Kind, ref.Name, hclfile.Place(first))
 			return
 		}
 		d.places[ref] = block.TypeRange
@@ -115,7 +116,7 @@ func (d *Declared) Send(ctx context.Context, server Server, dryRun bool) (api.Ap
 	for _, local := range d.local {
 		pkg, err := local.resolve(ctx, server)
 		if err != nil {
-			return api.Applied{}, fmt.Errorf("%s: %w", place(local.at), err)
+			return api.Applied{}, fmt.Errorf("%s: %w", hclfile.Place(local.at), err)
 		}
 		d.Apply.Config.Groups[local.group].Packages[local.index] = pkg
 	}
@@ -130,7 +131,7 @@ func (d *Declared) Send(ctx context.Context, server Server, dryRun bool) (api.Ap
 // Locate puts the file and line of an object's block before an error about it.
 func (d *Declared) Locate(ref model.Ref, err error) error {
 	if at, ok := d.places[ref]; ok {
-		return fmt.Errorf("%s: %w", place(at), err)
+		return fmt.Errorf("%s: %w", hclfile.Place(at), err)
 	}
 	return err
 }

@@ -5,6 +5,8 @@ import (
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
+
+	"github.com/sparkyard/sparkyard/scheduler/hclfile"
 )
 
 // literal returns a string's value, or a number or boolean as it was typed, so
@@ -46,7 +48,7 @@ func (s *source) quoted(what string, expr hclsyntax.Expression, references bool)
 		}
 		plain, ok := part.(*hclsyntax.LiteralValueExpr)
 		if !ok || plain.Val.Type().FriendlyName() != "string" {
-			s.fail(expr.Range(), "%s: %s", what, escapeHint)
+			s.fail(expr.Range(), "%s: %s", what, hclfile.EscapeHint)
 			return "", false
 		}
 		text.WriteString(plain.Val.AsString())

@@ -20,6 +20,7 @@ import (
 	"github.com/sparkyard/sparkyard/fsm/model"
 	"github.com/sparkyard/sparkyard/scheduler/api"
 	"github.com/sparkyard/sparkyard/scheduler/config"
+	"github.com/sparkyard/sparkyard/scheduler/hclfile"
 	"github.com/sparkyard/sparkyard/scheduler/pki"
 )
 
@@ -56,11 +57,11 @@ func (s *stack) startServers() error {
 // whatever else the user has put there.
 func (s *Site) writeServerConfig(name string, state *state) (string, error) {
 	path := s.path(name + ".hcl")
-	old, err := os.ReadFile(path)
+	old, err := hclfile.Load(path)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return "", err
 	}
-	file, problems := hclwrite.ParseConfig(append(old, '\n'), path, hcl.InitialPos)
+	file, problems := hclwrite.ParseConfig(old, path, hcl.InitialPos)
 	if problems.HasErrors() {
 		return "", problems
 	}
