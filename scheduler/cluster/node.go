@@ -16,10 +16,6 @@ import (
 )
 
 var (
-	// ErrNotAppended means that a write surely did not happen.
-	ErrNotAppended = errors.New("the write was not accepted")
-	// ErrUncertain means that a write was not acknowledged and may still commit.
-	ErrUncertain = errors.New("the write was interrupted and may still take effect")
 	// ErrClosed is Node.Err after Close.
 	ErrClosed = errors.New("the server is stopping")
 	// ErrRemoved is Node.Err after RemovePeer has named this server.
@@ -43,6 +39,7 @@ type Node struct {
 	transport *raft.NetworkTransport
 	raft      *raft.Raft
 	office    *office
+	writes    chan *write
 
 	ctx   context.Context
 	stop  context.CancelCauseFunc
@@ -58,7 +55,7 @@ func Open(options Options) (*Node, error) {
 	options = options.withDefaults()
 	n := &Node{
 		options: options, started: time.Now(), log: newQuietLog(options.Logger),
-		book: newBook(), office: newOffice(), stopped: make(chan struct{}),
+		book: newBook(), office: newOffice(), writes: make(chan *write, maxBatch), stopped: make(chan struct{}),
 	}
 	var err error
 	if n.folder, err = openFolder(options.DataDir, options.Logger); err != nil {
@@ -104,6 +101,7 @@ func (n *Node) start() error {
 	n.loops.Go(n.holdOffice)
 	n.loops.Go(n.seek)
 	n.loops.Go(func() { n.Lead(n.ctx, n.steward) })
+	go n.commitWrites() // Not waited for: Raft may leave it without an answer when it stops.
 	context.AfterFunc(n.ctx, n.release)
 	return nil
 }
@@ -140,27 +138,6 @@ func (n *Node) Listener() net.Listener { return n.port.api }
 
 // Addr is this server's advertised address.
 func (n *Node) Addr() string { return n.self.Addr }
-
-// Apply commits a command and returns the FSM's answer. Its errors wrap ErrNotAppended
-// or ErrUncertain.
-func (n *Node) Apply(ctx context.Context, command []byte) (any, error) {
-	if err := cmp.Or(ctx.Err(), n.Err()); err != nil {
-		return nil, fmt.Errorf("%w: %w", ErrNotAppended, err)
-	}
-	var future raft.ApplyFuture
-	err := n.await(ctx, func() raft.Future {
-		future = n.raft.Apply(command, ioTimeout)
-		return future
-	})
-	switch {
-	case err == nil:
-		noteCommit(ctx)
-		return future.Response(), nil
-	case errors.Is(err, raft.ErrNotLeader), errors.Is(err, raft.ErrEnqueueTimeout), errors.Is(err, raft.ErrLeadershipTransferInProgress):
-		return nil, fmt.Errorf("%w: %w", ErrNotAppended, err)
-	}
-	return nil, fmt.Errorf("%w: %w", ErrUncertain, err)
-}
 
 // await bounds a Raft call, whose future has no deadline and may never be answered
 // after a shutdown.

@@ -87,7 +87,7 @@ func (o Options) raftConfig(id string) *raft.Config {
 	// Followers serve no reads and need not hear of commits at once.
 	c.CommitTimeout = o.ElectionTimeout / 4
 	c.BatchApplyCh = true
-	c.MaxAppendEntries = 512
+	c.MaxAppendEntries = maxBatch
 	c.SnapshotInterval = 30 * time.Second
 	c.SnapshotThreshold = 16384
 	c.ShutdownOnRemove = false
