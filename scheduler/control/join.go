@@ -22,6 +22,10 @@ func (s *Service) Join(ctx context.Context, join api.Join) (api.Claimed, error) 
 		return api.Claimed{}, fsm.Refuse(fsm.ErrConflict, "allocation %s replaces an earlier one of job %s, and a run starts only once", who.AllocID, who.JobID)
 	}
 	state := s.State()
+	if task := state.TaskByJob(who.JobID); task != nil && !task.Job.External {
+		// A sql group's users can read its tasks' identities, and its namespace may have a binding.
+		return api.Claimed{}, fsm.Refuse(fsm.ErrForbidden, "job %s is a task of %s, and starts no run of its own", who.JobID, task.Run)
+	}
 	owner, err := boundUser(state, who)
 	if err != nil {
 		return api.Claimed{}, err

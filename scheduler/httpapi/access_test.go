@@ -88,6 +88,10 @@ func TestATaskIsClaimedOnceByItsOwnJob(t *testing.T) {
 	s.Check(claim(identity, "a"))
 	s.Check(claim(identity, "a"))
 	refused(t, claim(identity, "b"), http.StatusConflict, "only once")
+
+	s.Declare(model.Config{Bindings: []model.Binding{{Name: "all", Namespace: identity.Namespace, User: model.AdminUser}}})
+	join := api.Join{Claim: api.Claim{Identity: s.Nomad.Issue(identity), Nonce: "b"}, Program: apitest.Program()}
+	refused(t, errorOf(s.Admin.JoinRun(ctx, join)), http.StatusForbidden, "no run of its own")
 }
 
 func TestAGeneratedJobJoinsAsItsBoundUser(t *testing.T) {
