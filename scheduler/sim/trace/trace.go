@@ -4,6 +4,7 @@ package trace
 
 import (
 	"bufio"
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -88,6 +89,7 @@ func Load(path string) (*Trace, error) {
 func Read(name string, r io.Reader) (*Trace, error) {
 	lines := bufio.NewScanner(transform.NewReader(r, unicode.BOMOverride(transform.Nop)))
 	lines.Buffer(nil, maxLine)
+	lines.Split(scanLines)
 	t := &Trace{}
 	var parse func(*Trace, string) error
 	number := 0
@@ -122,6 +124,14 @@ func Read(name string, r io.Reader) (*Trace, error) {
 		t.Jobs[i].Submit -= first
 	}
 	return t, nil
+}
+
+// scanLines is bufio.ScanLines that also ends a line at a lone carriage return, as spreadsheets on a Mac do.
+func scanLines(data []byte, atEOF bool) (int, []byte, error) {
+	if i := bytes.IndexAny(data, "\r\n"); i >= 0 && data[i] == '\r' && i+1 < len(data) && data[i+1] != '\n' {
+		return i + 1, data[:i], nil
+	}
+	return bufio.ScanLines(data, atEOF)
 }
 
 func formatOf(line string) func(*Trace, string) error {
@@ -159,7 +169,7 @@ func (r *record) number(field int, what string, least, most float64) float64 {
 	if r.err != nil {
 		return 0
 	}
-	x, err := strconv.ParseFloat(r.fields[field-1], 64)
+	x, err := strconv.ParseFloat(strings.Trim(r.fields[field-1], `"`), 64)
 	if err == nil && x >= least && x <= most {
 		return x
 	}
@@ -170,5 +180,3 @@ func (r *record) number(field int, what string, least, most float64) float64 {
 func seconds(x float64) time.Duration {
 	return time.Duration(x * float64(time.Second)).Round(time.Millisecond)
 }
-
-func ceilDiv[T int | int64](a, b T) T { return (a + b - 1) / b }

@@ -3,6 +3,7 @@ package trace
 import (
 	"context"
 	"reflect"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -64,27 +65,31 @@ func TestFilesAsEditorsSaveThem(t *testing.T) {
 	for _, clean := range []string{swf, swim} {
 		windows := strings.ReplaceAll(clean, "\n", " \r\n")
 		wide, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(windows)
-		for _, text := range []string{"\ufeff" + windows, wide, strings.TrimSpace(clean)} {
+		for _, text := range []string{"\ufeff" + windows, wide, strings.TrimSpace(clean), strings.ReplaceAll(clean, "\n", "\r")} {
 			if !reflect.DeepEqual(read(t, text), read(t, clean)) {
 				t.Errorf("%q reads otherwise", text)
 			}
 		}
+	}
+	if quoted := regexp.MustCompile(`\S+`).ReplaceAllString(swim, `"$0"`); !reflect.DeepEqual(read(t, quoted), read(t, swim)) {
+		t.Errorf("%q reads otherwise", quoted)
 	}
 }
 
 func TestBadLineIsReportedWithItsNumber(t *testing.T) {
 	const run = `{"group":"etl","submitted_at":"2030-01-01T00:00:00Z","driver_cu":1}` + "\n"
 	for text, want := range map[string]string{
-		swf + "4 150 -1 9":                       "trace: line 6: it has 4 fields",
-		strings.Replace(swf, "60.5", "1m", 1):    `line 2: field 4, the run time, is "1m"`,
-		strings.Replace(swf, "60.5", "NaN", 1):   "line 2: field 4",
-		strings.Replace(swf, " 12 ", " 1e9 ", 1): "line 2: field 5",
-		swim + "job2 9 0 -5 0 0":                 "line 3: field 4, the input bytes",
-		swim + strings.Repeat("x", 2<<20):        "line 3: it is over",
-		"\n\x1f\x8b\x08 packed":                  "line 2: it has 2 fields, and a trace is plain, unpacked text",
-		run + run[:20]:                           "line 2: it is not a run",
-		run + "{}":                               "line 2: a run needs a group",
-		"; nothing\n":                            "holds no job",
+		swf + "4 150 -1 9":                           "trace: line 6: it has 4 fields",
+		strings.Replace(swf, "60.5", "1m", 1):        `line 2: field 4, the run time, is "1m"`,
+		strings.Replace(swf, "60.5", "NaN", 1):       "line 2: field 4",
+		strings.Replace(swf, " 12 ", " 1e9 ", 1):     "line 2: field 5",
+		swim + "Total 14 9 1342177280 268435456 100": `line 3: field 1 is "Total"`,
+		swim + "job2 9 0 -5 0 0":                     "line 3: field 4, the input bytes",
+		swim + strings.Repeat("x", 2<<20):            "line 3: it is over",
+		"\n\x1f\x8b\x08 packed":                      "line 2: it has 2 fields, and a trace is plain, unpacked text",
+		run + run[:20]:                               "line 2: it is not a run",
+		run + "{}":                                   "line 2: a run needs a group",
+		"; nothing\n":                                "holds no job",
 	} {
 		if _, err := Read("trace", strings.NewReader(text)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%v, want %s", err, want)
