@@ -2,7 +2,6 @@ package control
 
 import (
 	"context"
-	"errors"
 	"io"
 	"time"
 
@@ -11,14 +10,6 @@ import (
 	"github.com/sparkyard/sparkyard/scheduler/backup"
 	"github.com/sparkyard/sparkyard/scheduler/loop"
 )
-
-// Servers is what requests need of the cluster of servers.
-type Servers interface {
-	// Replace gives every server the state of an FSM, and starts a new term.
-	Replace(ctx context.Context, state *fsm.FSM) error
-	// Remove takes a server out of the cluster. It calls approve once nothing else is in the way.
-	Remove(ctx context.Context, name string, approve func() error) error
-}
 
 // SaveSnapshot puts a backup on the audit record, and returns the function that writes it.
 func (s *Service) SaveSnapshot(ctx context.Context, caller Caller, stateOnly bool) (func(io.Writer) error, error) {
@@ -80,22 +71,6 @@ func (s *Service) Recover(ctx context.Context) bool {
 		}
 	}
 	return true
-}
-
-// RemoveServer takes a server out of the cluster.
-func (s *Service) RemoveServer(ctx context.Context, caller Caller, name string) error {
-	if err := caller.NeedAdmin("remove a server"); err != nil {
-		return err
-	}
-	repeat := s.State().Received(caller.key())
-	err := s.Servers.Remove(ctx, name, func() error {
-		_, err := s.change(ctx, caller, &fsm.Witness{}, model.Act{Action: "remove", Object: object("server", name)})
-		return err
-	})
-	if repeat && errors.Is(err, fsm.ErrNotFound) {
-		return nil
-	}
-	return unavailable("the cluster", err)
 }
 
 // sweepOrphans deletes the blobs of runs that a restore lost or started afresh.
