@@ -92,10 +92,15 @@ func (g *Gateway) enter(session *model.Session, t *ticket, offline map[string]st
 	case t.server != nil:
 		return "", nil
 	case t.initializing:
-		g.poke()
+		g.wake.Ring()
 		return fmt.Sprintf("waiting for cluster %s to start", name), nil
 	}
 	return fmt.Sprintf("queued on cluster %s, behind %d running and %d queued", name, l.running, len(l.queue)-1), nil
+}
+
+func may(state *fsm.State, name string, privilege model.Privilege, group string) bool {
+	user := state.User(name)
+	return user != nil && state.Allows(user, model.Grant{Privilege: privilege, Group: group})
 }
 
 func noUsage(user, group string) error {

@@ -100,7 +100,7 @@ func (g *Gateway) decide(ctx context.Context, name string) (*fsm.State, *line, r
 		facts.Run = cmp.Or(state.Run(cluster.Run), &model.Run{State: model.RunFailed}).State
 	}
 	for range state.PinnedSessions(cluster.Run) {
-		facts.Pinned++
+		facts.Pinned = true
 		break
 	}
 	for _, t := range l.queue {

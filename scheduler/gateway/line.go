@@ -143,7 +143,7 @@ func (g *Gateway) leave(t *ticket, end model.RunState) {
 	}
 	if group := g.host.State().Group(l.name); group != nil {
 		if l.dispatch(group); group.State != model.GroupRunning {
-			g.poke()
+			g.wake.Ring()
 		}
 	}
 }

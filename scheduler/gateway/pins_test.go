@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/sparkyard/sparkyard/fsm/model"
 	"github.com/sparkyard/sparkyard/scheduler/cli"
 )
 
@@ -16,6 +17,31 @@ func (w *world) backUp() func() {
 	_, err := cli.SaveSnapshot(w.t.Context(), w.Admin, path, true)
 	w.Check(err)
 	return func() { w.Check(cli.RestoreSnapshot(w.t.Context(), w.Admin, io.Discard, path)) }
+}
+
+func TestPinIsCommittedFirstAndLastsUntilTheDataIsDropped(t *testing.T) {
+	w := newWorld(t)
+	a, ana := w.start("a"), w.open(w.ana, "")
+	pins := make(chan model.Pin, 100)
+	a.onStatement = func() { pins <- w.State().Session(model.SessionKey{User: "ana", ID: ana.id}).Pin }
+	if !ana.runsOn("a", "CREATE TEMP VIEW v AS SELECT 1").Pinned || (<-pins).Run != a.run {
+		t.Error("the statement ran before its pin was committed")
+	}
+	w.start("b")
+	w.Elect()
+	defer w.occupy("a", a)()
+	ana.runsOn("a", "SELECT * FROM v")
+	ana.fails("USE CLUSTER b", http.StatusConflict, "temporary view `v`")
+	ana.fails("DROP VIEW v /* fail */ x", http.StatusBadRequest, "wrong")
+	ana.runsOn("a", "DROP VIEW v")
+	ana.fails("CREATE TEMP VIEW v AS fail", http.StatusBadRequest, "wrong")
+	ana.fails("SELEC fail", http.StatusBadRequest, "wrong")
+	if ana.runsOn("b", "SELECT 1").Pinned || !ana.runsOn("b", "FROBNICATE").Pinned {
+		t.Error("only the statement of unknown kind should pin")
+	}
+	ana.fails("BEGIN", http.StatusBadRequest, "no transactions")
+	ana.fails("SELECT 1; SELECT 2", http.StatusBadRequest, "2 statements")
+	session{w, w.Admin, ana.id}.fails("SELECT 1", http.StatusGone, "is not admin's")
 }
 
 func TestASessionDoesNotOutliveARestoreThatMayHaveLostItsPin(t *testing.T) {

@@ -2,26 +2,17 @@ package gateway_test
 
 import (
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"net"
-	"os"
-	"slices"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
 	"google.golang.org/grpc"
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/metadata"
-	"google.golang.org/grpc/status"
 
 	"github.com/sparkyard/sparkyard/fsm"
 	"github.com/sparkyard/sparkyard/fsm/model"
 	"github.com/sparkyard/sparkyard/scheduler/api"
 	"github.com/sparkyard/sparkyard/scheduler/apitest"
-	"github.com/sparkyard/sparkyard/scheduler/gateway/connect"
 )
 
 // world is the real server with the sql groups a and b, and ana, whose list has both.
@@ -83,34 +74,6 @@ func (w *world) awaitState(group string, want model.GroupState) {
 	w.Await(group+" is "+string(want), func(state *fsm.State) bool { return state.Group(group).State == want })
 }
 
-// spark stands in for a group's driver. It holds a statement that contains "wait" until it
-// is told to go on, fails one that contains "fail", and gives one row for a query.
-type spark struct {
-	run        string
-	assignment api.Assignment
-	task       *api.Client
-	grpc       *grpc.Server
-	proceed    chan struct{}
-	// onStatement, if set, is called before a statement is carried out.
-	onStatement func()
-
-	mu    sync.Mutex
-	calls []sparkCall
-}
-
-type sparkCall struct {
-	method  string
-	request connect.Message
-	header  metadata.MD
-}
-
-const (
-	sqlInput connect.Field = 6
-	sqlQuery connect.Field = 10
-)
-
-var sqlPath = []connect.Field{connect.ExecuteRoot, connect.PlanCommand, connect.CommandSQL, sqlInput, sqlQuery, connect.Only}
-
 // launch claims the driver of the server that a group has or is about to get.
 func (w *world) launch(group string) *spark {
 	w.t.Helper()
@@ -163,96 +126,6 @@ func (w *world) awaitStop(s *spark) {
 	w.t.Helper()
 	w.Await(s.run+" is over", func(state *fsm.State) bool { return state.Run(s.run).State.Terminal() })
 	w.exit(s, "stopped")
-}
-
-func (s *spark) answer(_ any, stream grpc.ServerStream) error {
-	name, _ := grpc.MethodFromServerStream(stream)
-	call := sparkCall{method: strings.TrimPrefix(name, connect.Service)}
-	call.header, _ = metadata.FromIncomingContext(stream.Context())
-	if sum := sha256.Sum256([]byte(strings.Join(call.header.Get(connect.HeaderCredential), ""))); hex.EncodeToString(sum[:]) != s.assignment.Spec.Args[0] {
-		return status.Error(codes.Unauthenticated, "not the gateway")
-	}
-	for request := connect.Message(nil); stream.RecvMsg(&request) == nil; {
-		s.mu.Lock()
-		call.request = request
-		s.calls = append(s.calls, call)
-		s.mu.Unlock()
-	}
-	response := connect.Nest(call.request.Text(connect.SessionID), connect.SessionID)
-	switch call.method {
-	case connect.ExecutePlan, connect.ReattachExecute:
-		return s.execute(stream, call.request)
-	case connect.AnalyzePlan:
-		if strings.Contains(string(call.request), "SELECT") || strings.Contains(string(call.request), "NAMESPACE") {
-			const structType, stringType = 21, 11
-			column := connect.Nest("name", 1).With(2, connect.Nest("", stringType))
-			response = connect.Nest(connect.Nest(column, 1).With(1, column), connect.AnalyzedSchema, connect.Only, structType)
-		}
-	case connect.Config:
-		response = response.With(connect.ConfigPairs, connect.Nest("from-spark", connect.PairValue))
-	case connect.CloneSession:
-		response = response.WithText(connect.ClonedSessionID, cloneID)
-	}
-	return stream.SendMsg(&response)
-}
-
-const cloneID = "00000000-0000-4000-8000-000000000001"
-
-func (s *spark) execute(stream grpc.ServerStream, request connect.Message) error {
-	sql := request.Text(sqlPath...)
-	if s.onStatement != nil {
-		s.onStatement()
-	}
-	switch {
-	case strings.Contains(sql, "fail"):
-		stream.SetTrailer(metadata.Pairs("spark-detail", "kept"))
-		return status.Error(codes.Internal, "[PARSE_SYNTAX_ERROR] 100% wrong: é")
-	case strings.Contains(sql, "pause"):
-		return nil
-	case strings.Contains(sql, "wait"):
-		select {
-		case <-s.proceed:
-		case <-stream.Context().Done():
-			return stream.Context().Err()
-		}
-	}
-	response := connect.Nest(sql, connect.ResultRelation, connect.Only, sqlQuery, connect.Only)
-	if sql == "" {
-		batch, err := os.ReadFile("connect/testdata/namespace.arrows")
-		if err != nil {
-			return err
-		}
-		response = connect.Nest(batch, connect.ResultBatch, connect.BatchData)
-	}
-	if err := stream.SendMsg(&response); err != nil {
-		return err
-	}
-	return stream.SendMsg(new(connect.Nest("", connect.ResultComplete)))
-}
-
-func (s *spark) called(method string) []sparkCall {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return slices.DeleteFunc(slices.Clone(s.calls), func(c sparkCall) bool { return c.method != method })
-}
-
-// statements lists those that contain a text.
-func (s *spark) statements(containing string) (all []string) {
-	for _, call := range s.called(connect.ExecutePlan) {
-		if sql := call.request.Text(sqlPath...); sql != "" && strings.Contains(sql, containing) {
-			all = append(all, sql)
-		}
-	}
-	return all
-}
-
-type rawCodec struct{}
-
-func (rawCodec) Name() string                  { return "proto" }
-func (rawCodec) Marshal(v any) ([]byte, error) { return *v.(*connect.Message), nil }
-func (rawCodec) Unmarshal(data []byte, v any) error {
-	*v.(*connect.Message) = slices.Clone(data)
-	return nil
 }
 
 // session is a session of the HTTP API. With no ID, each statement has its own.

@@ -17,8 +17,8 @@ type Server struct {
 	// Busy counts the calls that the server has taken on and not finished, and Waiting
 	// those that came while the group was not running.
 	Busy, Waiting int
-	// Pinned counts the sessions that depend on the server.
-	Pinned int
+	// Pinned says that a session depends on the server.
+	Pinned bool
 	// Idle is the time since the last statement, and Draining that since the group was
 	// told to suspend or restart.
 	Idle, Draining time.Duration
@@ -67,9 +67,9 @@ func Tend(s Server) Step {
 		return Stop
 	case wake:
 		return Resume
-	case s.Pinned > 0 && s.Draining >= cmp.Or(group.DrainTimeout, model.DefaultDrainTimeout):
+	case s.Pinned && s.Draining >= cmp.Or(group.DrainTimeout, model.DefaultDrainTimeout):
 		return Evict
-	case s.Pinned > 0 || s.Busy > 0:
+	case s.Pinned || s.Busy > 0:
 		return Leave
 	}
 	return Stop
@@ -79,7 +79,7 @@ func (s Server) whileRunning() Step {
 	switch {
 	case !s.Ready && s.Run == model.RunRunning:
 		return Probe
-	case s.Ready && s.Group.AutoSuspend > 0 && s.Idle >= s.Group.AutoSuspend && s.Busy+s.Waiting+s.Pinned == 0:
+	case s.Ready && s.Group.AutoSuspend > 0 && s.Idle >= s.Group.AutoSuspend && s.Busy+s.Waiting == 0 && !s.Pinned:
 		return Suspend
 	}
 	return Leave
