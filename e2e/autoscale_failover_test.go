@@ -5,6 +5,7 @@ package e2e
 import (
 	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -30,7 +31,7 @@ job "stranger" {
 }
 `
 
-func TestScalingOutlastsALeaderAndSparesSomeoneElsesJob(t *testing.T) {
+func TestScalingOutlastsALeaderAndARestoreAndSparesSomeoneElsesJob(t *testing.T) {
 	s := &scaling{yard: &yard{Stack: stack.Start(t, stack.Options{Servers: 3, Workers: 1, WorkerCU: 3}), t: t, dir: t.TempDir()}}
 	machines := func(n int, up bool) (list []model.Machine) {
 		stack.Eventually(t, fmt.Sprintf("there are %d machines", n), func() error {
@@ -50,6 +51,12 @@ func TestScalingOutlastsALeaderAndSparesSomeoneElsesJob(t *testing.T) {
 	if kept != requested[0].Name {
 		t.Fatalf("the new leader has %s in place of %s", kept, requested[0].Name)
 	}
+
+	// Restored servers delete these machines only because they are their workers.
+	backup := filepath.Join(s.dir, "backup.snap")
+	s.cli("snapshot", "save", backup).OK(t)
+	s.cli("snapshot", "restore", backup).OK(t)
+	s.contains(s.logged(model.ScaleAdopted, kept).Text, "reports to these servers")
 
 	s.Run(t, "nomad", "job", "run", s.file("stranger.hcl", strings.Replace(strangersJob, "MACHINE", kept, 1))).OK(t)
 	s.apply(scalingEngine)
