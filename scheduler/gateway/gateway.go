@@ -59,28 +59,42 @@ const (
 	restTime = 20 * time.Millisecond
 	// tickTime is how finely idle times are kept, and how often figures are stored.
 	tickTime = time.Second
+	// dormantTick takes its place while there is no session and no server.
+	dormantTick = time.Minute
 )
 
 // Run tends the groups and the sessions until ctx ends.
 func (g *Gateway) Run(ctx context.Context) {
-	tick := time.NewTicker(tickTime)
-	defer tick.Stop()
-	for {
-		changed := g.host.State().Changed()
+	for ticked := time.Now(); ctx.Err() == nil; {
+		state := g.host.State()
 		g.tendGroups(ctx)
-		if !loop.Sleep(ctx, restTime) {
-			return
+		loop.Sleep(ctx, restTime)
+		tick := tickTime
+		if g.dormant(state) {
+			tick = dormantTick
 		}
-		select {
-		case <-ctx.Done():
-			return
-		case <-changed:
-		case <-g.wake:
-		case <-tick.C:
+		if loop.Await(ctx, ticked.Add(tick), state.Changed(), g.wake) && time.Since(ticked) >= tickTime {
+			ticked = time.Now()
 			g.expireSessions(ctx)
 			g.storeFigures(ctx)
 		}
 	}
+}
+
+// dormant reports whether time alone changes nothing.
+func (g *Gateway) dormant(state *fsm.State) bool {
+	for range state.Sessions() {
+		return false
+	}
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	for name, l := range g.lines {
+		group, cluster := state.Group(name), state.SQLCluster(name)
+		if group == nil || group.State == model.GroupRunning || cluster.Run != "" || len(l.queue) > 0 || l.figures != cluster.Statements {
+			return false
+		}
+	}
+	return true
 }
 
 // commit is for Run's own commands, each of which the next round would issue again.
