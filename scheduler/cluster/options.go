@@ -84,8 +84,9 @@ func (o Options) raftConfig(id string) *raft.Config {
 	c.ElectionTimeout = o.ElectionTimeout
 	// No read relies on the lease, so it is as patient as Raft allows.
 	c.LeaderLeaseTimeout = o.ElectionTimeout
-	// Followers serve no reads and need not hear of commits at once.
-	c.CommitTimeout = o.ElectionTimeout / 4
+	// Followers serve no reads and need not hear of commits at once. An idle leader sends
+	// each of them an empty append this often, beside the heartbeats.
+	c.CommitTimeout = o.ElectionTimeout
 	c.BatchApplyCh = true
 	c.MaxAppendEntries = maxBatch
 	c.SnapshotInterval = 30 * time.Second

@@ -71,12 +71,17 @@ func nameTaken(members []standing, name string) bool {
 	return slices.ContainsFunc(members, func(m standing) bool { return m.now.Name == name })
 }
 
+// calmTimeouts is how many election timeouts pass between reviews while all is well.
+// A server that is new or has moved brings the next one forward.
+const calmTimeouts = 8
+
 // steward keeps the membership for one term.
 func (n *Node) steward(ctx context.Context) {
-	heard := map[string]time.Time{}
+	missed := map[string]time.Time{}
 	for {
-		members, newcomers := n.review(ctx, heard)
-		if next, due := nextStep(members, newcomers, n.options.Expect); due {
+		members, newcomers := n.review(ctx, missed)
+		next, due := nextStep(members, newcomers, n.options.Expect)
+		if due {
 			err := n.change(ctx, next)
 			if err == nil {
 				continue
@@ -85,24 +90,30 @@ func (n *Node) steward(ctx context.Context) {
 				n.log.seldom(slog.LevelWarn, "cannot change the membership", "server", next.server.Name, "error", err)
 			}
 		}
-		if !loop.Doze(ctx, n.options.ElectionTimeout, n.book.news) {
+		pause := n.options.ElectionTimeout
+		if !due && len(newcomers) == 0 && !slices.ContainsFunc(members, func(m standing) bool { return !m.healthy }) {
+			pause *= calmTimeouts
+		}
+		if !loop.Doze(ctx, pause, n.book.news) {
 			return
 		}
 	}
 }
 
 // review asks the members, and the servers that have greeted this one, how they are.
-// heard keeps, from one review to the next, when each member last answered.
-func (n *Node) review(ctx context.Context, heard map[string]time.Time) (standings []standing, newcomers []server) {
+// missed keeps, from one review to the next, since when each silent member has been so.
+func (n *Node) review(ctx context.Context, missed map[string]time.Time) (standings []standing, newcomers []server) {
 	members := n.members()
 	answers := n.poll(ctx, append(n.locate(members), n.book.addrs(2*callTimeout)...))
 	mine := answers[n.self.ID]
 	for _, m := range members {
 		seen, answered := answers[m.ID]
-		if answered || heard[m.ID].IsZero() {
-			heard[m.ID] = time.Now()
+		if answered {
+			delete(missed, m.ID)
+		} else if missed[m.ID].IsZero() {
+			missed[m.ID] = time.Now()
 		}
-		standings = append(standings, standing{m, seen.server, n.healthy(seen), time.Since(heard[m.ID]) > n.options.DeadAfter})
+		standings = append(standings, standing{m, seen.server, n.healthy(seen), !answered && time.Since(missed[m.ID]) > n.options.DeadAfter})
 		delete(answers, m.ID)
 	}
 	if n.Recovered() {
