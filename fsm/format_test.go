@@ -71,6 +71,9 @@ func (f *filler) make(kind reflect.Type, path string) reflect.Value {
 
 // recordType is the *T of a table[T], read off its key functions.
 func recordType(table anyTable) reflect.Type {
+	if _, paged := table.(runTable); paged {
+		return reflect.TypeFor[*model.Run]()
+	}
 	return reflect.TypeOf(table.schema().Indexes[primary].Indexer).In(0)
 }
 
@@ -82,7 +85,11 @@ func filled(t *testing.T) (*FSM, []any) {
 	var records []any
 	for _, table := range tables {
 		record := fill.make(recordType(table), table.schema().Name).Interface()
-		must(write.txn.Insert(table.schema().Name, record))
+		if run, ok := record.(*model.Run); ok {
+			runs.put(write, run)
+		} else {
+			must(write.txn.Insert(table.schema().Name, record))
+		}
 		records = append(records, record)
 	}
 	return f, records
@@ -117,7 +124,11 @@ func TestEveryFieldOfEveryTableSurvivesASnapshot(t *testing.T) {
 	for i, table := range tables {
 		rows, err := target.State().txn.txn.Get(table.schema().Name, primary)
 		must(err)
-		if diff := cmp.Diff([]any{records[i], nil}, []any{rows.Next(), rows.Next()}); diff != "" {
+		restored := []any{rows.Next(), rows.Next()}
+		if run, ok := records[i].(*model.Run); ok {
+			restored[0] = runs.get(target.State().txn, run.Seq)
+		}
+		if diff := cmp.Diff([]any{records[i], nil}, restored); diff != "" {
 			t.Errorf("table %s (-saved +restored):\n%s", table.schema().Name, diff)
 		}
 	}

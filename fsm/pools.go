@@ -41,7 +41,7 @@ func (s *State) Pools() iter.Seq[*model.Pool] {
 
 // PoolQueue yields a pool's queued runs, by priority and then by age. They are in no group's Queue.
 func (s *State) PoolQueue(pool string) iter.Seq[*model.Run] {
-	return runs.scan(s.txn, byPool, textKey(pool))
+	return runIndexes.scan(s.txn, byPool, textKey(pool))
 }
 
 // PoolTasks yields a pool's idle slots, and the tasks that runs have in it.

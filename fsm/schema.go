@@ -1,7 +1,6 @@
 package fsm
 
 import (
-	"math"
 	"strings"
 	"time"
 
@@ -56,58 +55,6 @@ var tokens = table[model.Token]{"tokens", map[string]keyFunc[model.Token]{
 	byHash:  func(t *model.Token) key { return textKey(t.Hash) },
 }}
 
-var runs = table[model.Run]{"runs", map[string]keyFunc[model.Run]{
-	primary: func(r *model.Run) key { return key{}.number(r.Seq) },
-	byQueue: func(r *model.Run) key {
-		if r.State != model.RunQueued || r.Pool != "" || r.Held {
-			return nil
-		}
-		return queueKey(r.Group, r)
-	},
-	byPool: func(r *model.Run) key {
-		if r.State != model.RunQueued || r.Pool == "" || r.Held {
-			return nil
-		}
-		return queueKey(r.Pool, r)
-	},
-	byLive: func(r *model.Run) key {
-		if !r.Live() {
-			return nil
-		}
-		return textKey(r.Engine).number(r.Seq)
-	},
-	byKey: func(r *model.Run) key {
-		if r.Key == "" {
-			return nil
-		}
-		return textKey(r.Key)
-	},
-	byRelease: func(r *model.Run) key {
-		if r.ReleasedAt.IsZero() {
-			return nil
-		}
-		return timeKey(r.ReleasedAt).number(r.Seq)
-	},
-	byTimeout: func(r *model.Run) key {
-		if r.State != model.RunQueued || r.QueueTimeout == 0 || r.Held {
-			return nil
-		}
-		return timeKey(r.QueuedAt.Add(r.QueueTimeout)).number(r.Seq)
-	},
-	byHeld: func(r *model.Run) key {
-		if r.State != model.RunQueued || !r.Held {
-			return nil
-		}
-		return key{}.number(r.Seq)
-	},
-	byAttached: func(r *model.Run) key {
-		if !r.Attached || r.State.Terminal() {
-			return nil
-		}
-		return key{}.number(r.Seq)
-	},
-}}
-
 var tasks = table[model.Task]{"tasks", map[string]keyFunc[model.Task]{
 	primary: func(t *model.Task) key { return textKey(t.ID) },
 	byRun:   func(t *model.Task) key { return textKey(t.Run).text(string(t.Role)).number(uint64(t.Number)) },
@@ -134,15 +81,11 @@ func taskNamedBy(job string) string {
 	return job
 }
 
-func queueKey(queue string, r *model.Run) key {
-	return textKey(queue).number(math.MaxInt64 - uint64(r.Priority)).number(r.Seq)
-}
-
 func timeKey(t time.Time) key { return key{}.number(uint64(t.UnixMilli())) }
 
 func schema() *memdb.DBSchema {
-	schema := &memdb.DBSchema{Tables: map[string]*memdb.TableSchema{indexes.name: indexes.schema(), trails.name: trails.schema()}}
-	for _, table := range tables {
+	schema := &memdb.DBSchema{Tables: map[string]*memdb.TableSchema{}}
+	for _, table := range append([]anyTable{indexes, trails, runBells}, tables...) {
 		definition := table.schema()
 		schema.Tables[definition.Name] = definition
 	}

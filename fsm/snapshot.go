@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"iter"
 	"slices"
 
 	"github.com/hashicorp/raft"
@@ -82,4 +83,23 @@ func (f *FSM) Restore(r io.ReadCloser) error {
 	trails.put(write, &trail{})
 	write.commit()
 	return nil
+}
+
+func saveRecords[T any](records iter.Seq[*T], out *json.Encoder) error {
+	for record := range records {
+		if err := out.Encode(record); err != nil {
+			return err
+		}
+	}
+	return out.Encode(nil)
+}
+
+func loadRecords[T any](txn *store, in *json.Decoder, put func(*store, *T)) error {
+	for {
+		var record *T
+		if err := in.Decode(&record); err != nil || record == nil {
+			return err
+		}
+		put(txn, record)
+	}
 }

@@ -60,18 +60,16 @@ func (s *State) Worker(id string) *model.Worker { return workers.get(s.txn, id) 
 func (s *State) Workers() iter.Seq[*model.Worker] { return workers.all(s.txn) }
 
 // Run finds a run.
-func (s *State) Run(id string) *model.Run {
-	return runs.find(s.txn, primary, key{}.number(model.RunSeq(id)))
-}
+func (s *State) Run(id string) *model.Run { return runs.get(s.txn, model.RunSeq(id)) }
 
-// WatchRun is Run, with a channel that is closed once the run changes. A run
-// changes whenever one of its tasks does.
+// WatchRun is Run, with a channel that is closed once the run changes, and
+// now and then sooner. A run changes whenever one of its tasks does.
 func (s *State) WatchRun(id string) (*model.Run, <-chan struct{}) {
-	return runs.watch(s.txn, key{}.number(model.RunSeq(id)))
+	return runs.watch(s.txn, model.RunSeq(id))
 }
 
 // RunByKey finds the run that was submitted with an idempotency key.
-func (s *State) RunByKey(k string) *model.Run { return runs.find(s.txn, byKey, textKey(k)) }
+func (s *State) RunByKey(k string) *model.Run { return runIndexes.find(s.txn, byKey, textKey(k)) }
 
 // Runs yields all runs, oldest first.
 func (s *State) Runs() iter.Seq[*model.Run] { return runs.all(s.txn) }
@@ -82,33 +80,35 @@ func (s *State) RunsBefore(seq uint64) iter.Seq[*model.Run] {
 	if seq > 0 {
 		last = seq - 1
 	}
-	return runs.backFrom(s.txn, key{}.number(last))
+	return runs.backFrom(s.txn, last)
 }
 
 // Queue yields a group's queued runs outside pools, by priority and then by age.
 func (s *State) Queue(group string) iter.Seq[*model.Run] {
-	return runs.scan(s.txn, byQueue, textKey(group))
+	return runIndexes.scan(s.txn, byQueue, textKey(group))
 }
 
 // LiveRuns yields an engine's runs that are active or still have tasks, oldest first.
 func (s *State) LiveRuns(engine string) iter.Seq[*model.Run] {
-	return runs.scan(s.txn, byLive, textKey(engine))
+	return runIndexes.scan(s.txn, byLive, textKey(engine))
 }
 
 // AllLiveRuns is LiveRuns over all engines.
-func (s *State) AllLiveRuns() iter.Seq[*model.Run] { return runs.scan(s.txn, byLive, nil) }
+func (s *State) AllLiveRuns() iter.Seq[*model.Run] { return runIndexes.scan(s.txn, byLive, nil) }
 
 // AttachedRuns yields the unfinished runs that depend on a client.
-func (s *State) AttachedRuns() iter.Seq[*model.Run] { return runs.scan(s.txn, byAttached, nil) }
+func (s *State) AttachedRuns() iter.Seq[*model.Run] { return runIndexes.scan(s.txn, byAttached, nil) }
 
 // HeldRuns yields the runs that wait for an operator since a restore.
-func (s *State) HeldRuns() iter.Seq[*model.Run] { return runs.scan(s.txn, byHeld, nil) }
+func (s *State) HeldRuns() iter.Seq[*model.Run] { return runIndexes.scan(s.txn, byHeld, nil) }
 
 // RunsByQueueTimeout yields the queued runs that have a timeout, soonest first.
-func (s *State) RunsByQueueTimeout() iter.Seq[*model.Run] { return runs.scan(s.txn, byTimeout, nil) }
+func (s *State) RunsByQueueTimeout() iter.Seq[*model.Run] {
+	return runIndexes.scan(s.txn, byTimeout, nil)
+}
 
 // ReleasedRuns yields the finished runs that have no task left, by ReleasedAt.
-func (s *State) ReleasedRuns() iter.Seq[*model.Run] { return runs.scan(s.txn, byRelease, nil) }
+func (s *State) ReleasedRuns() iter.Seq[*model.Run] { return runIndexes.scan(s.txn, byRelease, nil) }
 
 // Task finds a task.
 func (s *State) Task(id string) *model.Task { return tasks.get(s.txn, id) }

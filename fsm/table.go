@@ -165,22 +165,6 @@ type anyTable interface {
 	load(*store, *json.Decoder) error
 }
 
-// save writes each record, and then null.
-func (t table[T]) save(txn *store, out *json.Encoder) error {
-	for record := range t.all(txn) {
-		if err := out.Encode(record); err != nil {
-			return err
-		}
-	}
-	return out.Encode(nil)
-}
+func (t table[T]) save(txn *store, out *json.Encoder) error { return saveRecords(t.all(txn), out) }
 
-func (t table[T]) load(txn *store, in *json.Decoder) error {
-	for {
-		var record *T
-		if err := in.Decode(&record); err != nil || record == nil {
-			return err
-		}
-		t.put(txn, record)
-	}
-}
+func (t table[T]) load(txn *store, in *json.Decoder) error { return loadRecords(txn, in, t.put) }
