@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"iter"
 	"reflect"
 	"slices"
 	"time"
@@ -17,12 +16,6 @@ const (
 	minutesInDay   = 24 * 60
 	maxQuotaShapes = 100
 )
-
-// Application finds an application.
-func (s *State) Application(name string) *model.Application { return applications.get(s.txn, name) }
-
-// Applications yields the applications by name.
-func (s *State) Applications() iter.Seq[*model.Application] { return applications.all(s.txn) }
 
 // MayUsePool reports whether a user may run work in a pool.
 func (s *State) MayUsePool(user *model.User, pool *model.Pool) bool {
@@ -202,38 +195,6 @@ func (tx *txn) deletePool(name string) error {
 	if pool.State != model.PoolDeleting {
 		tx.movePool(pool, model.PoolDeleting, "")
 	}
-	return nil
-}
-
-func (tx *txn) putApplication(application model.Application, actor string) error {
-	user, pool := tx.User(actor), tx.Pool(application.Pool)
-	engine := cmp.Or(orZero(pool).Engine, orZero(tx.DefaultEngine()).Name)
-	application.Group = cmp.Or(application.Group, model.DefaultJobGroup(engine))
-	group := tx.Group(application.Group)
-	application.Owner = cmp.Or(orZero(tx.Application(application.Name)).Owner, actor)
-	switch {
-	case !user.Admin && application.Owner != actor:
-		return errors.New("that name is taken by another user's application")
-	case group == nil:
-		return fmt.Errorf("there is no group %q", application.Group)
-	case !tx.Allows(user, model.Grant{Privilege: model.PrivilegeUsage, Group: group.Name}):
-		return fmt.Errorf("user %q has no usage on group %q", actor, group.Name)
-	case application.Pool == "":
-	case pool == nil || pool.State == model.PoolDeleted || pool.State == model.PoolDeleting || pool.Engine != group.Engine:
-		return fmt.Errorf("engine %q has no pool %q", group.Engine, application.Pool)
-	case !tx.MayUsePool(user, pool):
-		return fmt.Errorf("user %q has no usage on pool %q", actor, pool.Name)
-	}
-	applications.put(tx.txn, &application)
-	return nil
-}
-
-func (tx *txn) deleteApplication(name string) error {
-	application := tx.Application(name)
-	if application == nil {
-		return missing(model.KindApplication, name)
-	}
-	applications.remove(tx.txn, application)
 	return nil
 }
 

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/sparkyard/sparkyard/fsm/model"
 )
@@ -162,33 +161,4 @@ func keepProgress(run *model.Run, progress model.Progress) {
 	if progress != (model.Progress{}) {
 		run.Progress = progress
 	}
-}
-
-// Expire drops finished runs, and the receipts, tokens and usage that have run out.
-type Expire struct {
-	Runs []string `json:"runs,omitempty"`
-}
-
-// receiptLife is how long a request may be repeated with its idempotency key.
-const receiptLife = time.Hour
-
-func (c *Expire) apply(tx *txn) error {
-	for _, id := range c.Runs {
-		if run := tx.Run(id); run != nil && !run.ReleasedAt.IsZero() {
-			runs.remove(tx.txn, run)
-		}
-	}
-	for _, seen := range slices.Collect(receipts.all(tx.txn)) {
-		if tx.now.Sub(seen.At) > receiptLife {
-			receipts.remove(tx.txn, seen)
-		}
-	}
-	tx.expirePools()
-	tx.expireUsage()
-	for _, token := range slices.Collect(tx.Tokens()) {
-		if token.Expired(tx.now) {
-			tokens.remove(tx.txn, token)
-		}
-	}
-	return nil
 }

@@ -42,7 +42,7 @@ func (n *Node) Restore(ctx context.Context, state raft.FSM) error {
 	// It also ends the context of a request, whose restore must carry on all the same.
 	noteCommit(ctx)
 	current.end()
-	defer poke(n.office.renew)
+	defer n.office.renew.Ring()
 	if err := n.await(n.ctx, func() raft.Future { return outcome{n.raft.Restore(meta, content, ioTimeout)} }); err != nil {
 		return fmt.Errorf("%w: %w", ErrUncertain, err)
 	}
@@ -88,6 +88,6 @@ func (n *Node) Recovered() bool { return n.folder.identity().Recovered }
 
 // FinishRecovery records that the leader has committed what a recovery calls for.
 func (n *Node) FinishRecovery() error {
-	defer poke(n.book.news)
+	defer n.book.news.Ring()
 	return n.folder.update(func(i *identity) { i.Recovered = false })
 }

@@ -10,6 +10,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/sparkyard/sparkyard/scheduler/loop"
 )
 
 // forgetAfter is how long the book keeps a server that has not been heard from.
@@ -43,7 +45,7 @@ func (v verdict) admitted() bool { return v == verdict{} }
 // other at new addresses before there is a leader to record those.
 type book struct {
 	// news wakes the leader's steward.
-	news chan struct{}
+	news loop.Bell
 
 	mu      sync.Mutex
 	entries map[string]entry
@@ -55,13 +57,13 @@ type entry struct {
 	at time.Time
 }
 
-func newBook() *book { return &book{news: make(chan struct{}, 1), entries: map[string]entry{}} }
+func newBook() *book { return &book{news: loop.NewBell(), entries: map[string]entry{}} }
 
 func (b *book) note(seen status) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if old := b.entries[seen.ID]; old.server != seen.server || old.Member != seen.Member {
-		poke(b.news)
+		b.news.Ring()
 	}
 	b.entries[seen.ID] = entry{seen, time.Now()}
 	maps.DeleteFunc(b.entries, func(_ string, e entry) bool { return time.Since(e.at) > forgetAfter })

@@ -22,7 +22,7 @@ type term struct {
 // office says whether this server leads, and tells of every change of leader.
 type office struct {
 	// renew starts a new term without an election.
-	renew chan struct{}
+	renew loop.Bell
 
 	mu      sync.Mutex
 	term    *term
@@ -30,7 +30,7 @@ type office struct {
 }
 
 func newOffice() *office {
-	return &office{renew: make(chan struct{}, 1), changed: make(chan struct{})}
+	return &office{renew: loop.NewBell(), changed: make(chan struct{})}
 }
 
 // current returns the running term, if any, and a channel that closes at the next change.

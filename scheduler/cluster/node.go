@@ -171,11 +171,3 @@ func (n *Node) Stats() Stats {
 		Servers: len(members), Voters: len(voters(members)),
 	}
 }
-
-// poke wakes the loop that sleeps on wake, now or at its next sleep.
-func poke(wake chan<- struct{}) {
-	select {
-	case wake <- struct{}{}:
-	default:
-	}
-}
