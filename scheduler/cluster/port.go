@@ -80,7 +80,7 @@ func (p *port) serve(checkRaft func(offer []string) error) {
 			continue
 		}
 		go func() {
-			if err := p.route(&offeringConn{Conn: conn}, secure, checkRaft); err != nil {
+			if err := p.route(&offeringConn{Conn: &batchingConn{Conn: conn}}, secure, checkRaft); err != nil {
 				p.log.Debug("refused a connection", "from", conn.RemoteAddr(), "error", err)
 				_ = conn.Close()
 			}
