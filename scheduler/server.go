@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"net/http"
 	"os"
+	"slices"
 	"sync"
 	"time"
 
@@ -76,7 +77,9 @@ func Run(ctx context.Context, settings config.Server, logger *slog.Logger) error
 	options.TaskAddrs = func() []string { return urls(node.Addrs()) }
 	options.NewReconciler = func(s *control.Service) control.Reconciler {
 		return nomad.NewReconciler(jobs, s, nomad.Options{
-			Addrs: s.TaskAddrs, CACert: s.CACert, LaunchTimeout: settings.LaunchTimeout, Lease: settings.LeaseTimeout,
+			// Only the leader registers jobs, and a task that calls it first needs no forwarding.
+			Addrs:  func() []string { return urls(first(node.Addr(), node.Addrs())) },
+			CACert: s.CACert, LaunchTimeout: settings.LaunchTimeout, Lease: settings.LeaseTimeout,
 			Alive: s.Alive, Progress: s.Progress, Logger: logger,
 		})
 	}
@@ -136,6 +139,11 @@ func handler(service *control.Service, node *cluster.Node) http.Handler {
 		}
 	})
 	return httpapi.BodyDeadline(gateway.Front(mux), bodyTimeout)
+}
+
+// first moves one of the addresses to the front.
+func first(addr string, addrs []string) []string {
+	return slices.Insert(slices.DeleteFunc(addrs, func(other string) bool { return other == addr }), 0, addr)
 }
 
 func urls(addrs []string) []string {

@@ -44,7 +44,8 @@ func openLink(signal, talk context.Context, client *api.Client, poll time.Durati
 	l := &link{changed: make(chan struct{}), lapsed: make(chan struct{}), renewed: sent}
 	l.wanted, l.stop = context.WithCancelCause(signal)
 	if claimed.Assignment != nil {
-		l.lease = claimed.Assignment.Lease
+		// The claim has said this much, so the first heartbeat can already wait for news.
+		l.lease, l.status = claimed.Assignment.Lease, api.TaskStatus{State: model.TaskRunning, Lease: claimed.Assignment.Lease}
 	}
 	go l.beat(talk, client, poll, log)
 	return l

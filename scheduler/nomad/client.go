@@ -60,6 +60,8 @@ func New(settings config.Nomad, logger *slog.Logger) (*Client, error) {
 	if u, err := url.Parse(c.Address); err != nil || (u.Scheme != "http" && u.Scheme != "https") {
 		return nil, fmt.Errorf("nomad: the address %q is not of the form https://HOST:PORT", c.Address)
 	}
+	// The library asks for gzip, which costs the agent more than the answer itself.
+	c.Headers = http.Header{"Accept-Encoding": {"identity"}}
 	c.HttpClient = &http.Client{Transport: &http.Transport{
 		DialContext:         (&net.Dialer{Timeout: 5 * time.Second}).DialContext,
 		TLSClientConfig:     &tls.Config{MinVersion: tls.VersionTLS12},

@@ -15,8 +15,11 @@ import (
 const (
 	// blockFor is how long Nomad may hold a query. It adds up to a sixteenth.
 	blockFor = time.Minute
-	// Nomad scans a whole table for each answer, so a longer list is asked for less often.
-	queryPause, queryPausePerItem = 100 * time.Millisecond, 100 * time.Microsecond
+	// Nomad scans a whole table for each answer, so a list is asked for less often if it
+	// is long or keeps changing. No launch or stop waits for one.
+	shortQueryPause, longQueryPause, queryPausePerItem = 100 * time.Millisecond, time.Second, 100 * time.Microsecond
+	// calm is the wait for a change after which the short pause applies again.
+	calm = 500 * time.Millisecond
 	// failurePause is the wait after a query that failed.
 	failurePause = time.Second
 )
@@ -45,9 +48,12 @@ func (f *feed[K, T]) current() listing[K, T] { return value(f.last.Load()) }
 // follow calls changed after each change of the listing, until ctx ends.
 func (f *feed[K, T]) follow(ctx context.Context, log *slog.Logger, changed func()) {
 	for pause := time.Duration(0); loop.Sleep(ctx, pause); {
-		last := f.current()
+		last, asked := f.current(), time.Now()
 		next, err := f.next(ctx, last)
-		pause = queryPause + time.Duration(len(next.items))*queryPausePerItem
+		if last.err != nil || time.Since(asked) >= calm {
+			pause = 0
+		}
+		pause = max(shortQueryPause, min(2*pause, longQueryPause), time.Duration(len(next.items))*queryPausePerItem)
 		switch {
 		case ctx.Err() != nil:
 			return
@@ -122,16 +128,4 @@ func (c *Client) feeds(jobPrefix string) *feeds {
 		return c.api.Jobs().List(query)
 	}
 	return f
-}
-
-// bell wakes a loop. Rings that it has not heard yet count as one.
-type bell chan struct{}
-
-func newBell() bell { return make(bell, 1) }
-
-func (b bell) ring() {
-	select {
-	case b <- struct{}{}:
-	default:
-	}
 }

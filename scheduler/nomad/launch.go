@@ -15,12 +15,17 @@ import (
 	"github.com/sparkyard/sparkyard/jobspecs/launcher/cause"
 )
 
+// startShare is what each starting task adds to the time that a launch may take before
+// Nomad is asked why. In a burst all are slow, and the questions would slow them more.
+const startShare = 200 * time.Millisecond
+
 // tendLaunch decides the next step for a task that no launcher has claimed yet.
 // Time in which Nomad or the servers were away does not count against it.
 func (p *pass) tendLaunch(task *model.Task, rec *record) (action, chan struct{}) {
 	key, worker := p.keyOf(task), p.state.Worker(task.Worker)
 	job, answering := p.jobs.items[key], !p.answering.IsZero()
 	stranded := !worker.Eligible && !p.placed[key]
+	usual := min(settle+time.Duration(p.starting-1)*startShare, longestPause)
 	if !stranded {
 		rec.suspected = time.Time{}
 	}
@@ -34,7 +39,7 @@ func (p *pass) tendLaunch(task *model.Task, rec *record) (action, chan struct{})
 		return p.revoking(task, fmt.Sprintf("did not start on %s within %s", worker.Name, p.options.LaunchTimeout)), p.tending
 	case job == nil && rec.written <= p.jobs.index:
 		return func(ctx context.Context) error { return p.register(ctx, task.ID, rec) }, p.registering
-	case answering && p.reached(latest(rec.lookAt, rec.launched.Add(settle))):
+	case answering && p.reached(latest(rec.lookAt, rec.launched.Add(usual))):
 		return func(ctx context.Context) error {
 			rec.lookAt = time.Now().Add(min(time.Since(rec.launched), longestPause))
 			note, err := p.diagnose(ctx, task)

@@ -44,7 +44,7 @@ func TestATaskGetsOneJobWhichGoesWithIt(t *testing.T) {
 		}
 
 		r.do(&fsm.EndTask{Task: task.ID})
-		r.wait(moment)
+		r.wait(parting + moment)
 		if !r.stopped(task) {
 			r.Fatal("the job of a task that has ended was not stopped")
 		}

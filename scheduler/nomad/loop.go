@@ -2,6 +2,7 @@ package nomad
 
 import (
 	"context"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -38,6 +39,8 @@ type record struct {
 	suspected time.Time
 	// lookAt is the earliest time to ask Nomad about this task alone.
 	lookAt time.Time
+	// orphaned is when the job was first seen without a task.
+	orphaned time.Time
 }
 
 // action is the next step for a job. It runs outside the loop.
@@ -52,6 +55,8 @@ type pass struct {
 	allocs listing[string, *nomadapi.AllocationListStub]
 	// placed holds the jobs that have an allocation on a node that is in touch.
 	placed map[jobKey]bool
+	// starting counts the tasks that wait for Nomad to start them.
+	starting int
 	// answering is since when Nomad has answered without a break, and zero while it does not.
 	answering time.Time
 	// next is the earliest time at which a pass would decide otherwise.
@@ -66,18 +71,7 @@ func (t *term) followTasks(ctx context.Context) {
 		if p.jobs.items != nil && p.allocs.items != nil {
 			p.run(ctx)
 		}
-		if !loop.Sleep(ctx, max(passRest, restFactor*time.Since(p.now))) {
-			return
-		}
-		var due <-chan time.Time
-		if !p.next.IsZero() {
-			due = time.After(time.Until(p.next))
-		}
-		select {
-		case <-p.state.TasksChanged():
-		case <-t.wake:
-		case <-due:
-		case <-ctx.Done():
+		if !loop.Sleep(ctx, max(passRest, restFactor*time.Since(p.now))) || !loop.Await(ctx, p.next, p.state.TasksChanged(), t.wake) {
 			return
 		}
 	}
@@ -95,7 +89,13 @@ func (p *pass) run(ctx context.Context) {
 	}
 	// Two runs can come from one job of a user's, so those are told apart by task.
 	wanted := make(map[jobKey]bool, len(p.records))
-	for task := range p.state.Tasks() {
+	tasks := slices.Collect(p.state.Tasks())
+	for _, task := range tasks {
+		if task.State == model.TaskStarting {
+			p.starting++
+		}
+	}
+	for _, task := range tasks {
 		key := p.keyOf(task)
 		if task.Job.External {
 			key = jobKey{id: task.ID}
@@ -135,7 +135,7 @@ func (p *pass) visit(ctx context.Context, key jobKey, decide func(*record) (acti
 	rec.busy.Store(true)
 	t := p.term
 	t.work.Go(func() {
-		defer t.wake.ring()
+		defer t.wake.Ring()
 		defer rec.busy.Store(false)
 		select {
 		case slots <- struct{}{}:
@@ -163,9 +163,7 @@ func (p *pass) reached(at time.Time) bool {
 	if !at.After(p.now) {
 		return true
 	}
-	if p.next.IsZero() || at.Before(p.next) {
-		p.next = at
-	}
+	p.next = loop.Sooner(p.next, at)
 	return false
 }
 

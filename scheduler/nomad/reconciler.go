@@ -14,6 +14,7 @@ import (
 	"github.com/sparkyard/sparkyard/fsm"
 	"github.com/sparkyard/sparkyard/fsm/model"
 	"github.com/sparkyard/sparkyard/jobspecs"
+	"github.com/sparkyard/sparkyard/scheduler/loop"
 )
 
 // Store is the replicated state. Apply fails on a server that is not the leader.
@@ -45,15 +46,15 @@ type Reconciler struct {
 	log     *slog.Logger
 
 	announced atomic.Pointer[[]model.Worker]
-	resurvey  bell
-	news      bell
+	resurvey  loop.Bell
+	news      loop.Bell
 	// term is nil while Run is not running.
 	term atomic.Pointer[term]
 }
 
 // NewReconciler returns a reconciler, by whose state the client tells genuine jobs from then on.
 func NewReconciler(client *Client, store Store, options Options) *Reconciler {
-	r := &Reconciler{client: client, store: store, options: options, log: cmp.Or(options.Logger, client.log), resurvey: newBell(), news: newBell()}
+	r := &Reconciler{client: client, store: store, options: options, log: cmp.Or(options.Logger, client.log), resurvey: loop.NewBell(), news: loop.NewBell()}
 	client.reconciler.Store(r)
 	return r
 }
@@ -63,7 +64,7 @@ type term struct {
 	*Reconciler
 	*feeds
 	began time.Time
-	wake  bell
+	wake  loop.Bell
 	// records belongs to the task loop.
 	records map[jobKey]*record
 	// Registering has its own slots, so that a burst of launches delays no stop.
@@ -86,19 +87,19 @@ func (r *Reconciler) Run(ctx context.Context) {
 		}
 	}
 	t := &term{
-		Reconciler: r, feeds: r.client.feeds(state.Installation().AllJobsPrefix()), began: time.Now(), wake: newBell(),
+		Reconciler: r, feeds: r.client.feeds(state.Installation().AllJobsPrefix()), began: time.Now(), wake: loop.NewBell(),
 		records: map[jobKey]*record{}, registering: make(chan struct{}, parallelCalls), tending: make(chan struct{}, parallelCalls),
 	}
 	r.term.Store(t)
 	defer r.term.CompareAndSwap(t, nil)
 	both := func() {
-		t.wake.ring()
-		r.resurvey.ring()
-		r.news.ring()
+		t.wake.Ring()
+		r.resurvey.Ring()
+		r.news.Ring()
 	}
 	t.work.Go(func() { t.nodes.follow(ctx, r.log, both) })
 	t.work.Go(func() { t.allocs.follow(ctx, r.log, both) })
-	t.work.Go(func() { t.jobs.follow(ctx, r.log, t.wake.ring) })
+	t.work.Go(func() { t.jobs.follow(ctx, r.log, t.wake.Ring) })
 	t.work.Go(func() { t.followWorkers(ctx) })
 	t.followTasks(ctx)
 	t.work.Wait()
@@ -107,8 +108,8 @@ func (r *Reconciler) Run(ctx context.Context) {
 // SetAnnounced takes Consul's list of workers. Until the first call the stored list stands.
 func (r *Reconciler) SetAnnounced(workers []model.Worker) {
 	r.announced.Store(&workers)
-	r.resurvey.ring()
-	r.news.ring()
+	r.resurvey.Ring()
+	r.news.Ring()
 }
 
 // Note is Nomad's reason why a task is not running yet, if it has given one.

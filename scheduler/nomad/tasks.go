@@ -4,10 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
-	"strings"
 	"time"
-
-	nomadapi "github.com/hashicorp/nomad/api"
 
 	"github.com/sparkyard/sparkyard/fsm"
 	"github.com/sparkyard/sparkyard/fsm/model"
@@ -31,7 +28,7 @@ func (p *pass) tend(task *model.Task, rec *record) (action, chan struct{}) {
 	if rec.task != task.ID || rec.state != task.State {
 		p.notes.Delete(rec.task)
 		rec.task, rec.state, rec.launched = task.ID, task.State, p.now
-		rec.suspected, rec.lookAt, rec.retryAt = time.Time{}, time.Time{}, time.Time{}
+		rec.suspected, rec.lookAt, rec.retryAt, rec.orphaned = time.Time{}, time.Time{}, time.Time{}, time.Time{}
 	}
 	switch {
 	case task.Nonce != "":
@@ -126,29 +123,6 @@ func (t *term) ending(task *model.Task, end *fsm.EndTask) action {
 		}
 		return t.apply(ctx, end)
 	}
-}
-
-// sweep decides the next step for a job that has no task: stop it, and purge it once
-// nothing runs. Purging sooner would free its room in Nomad while its JVM is still there.
-func (p *pass) sweep(job *nomadapi.JobListStub, rec *record) action {
-	key := jobKey{job.Namespace, job.ID}
-	// A task that this leader saw is over for certain. Any other job may be a newer leader's.
-	unseen := rec.task == ""
-	switch {
-	case unseen && !strings.HasPrefix(job.ID, p.state.Installation().JobPrefix()), rec.written > p.jobs.index:
-		return nil
-	case !p.placed[key] && (job.Status == jobDead || job.Stop):
-		return p.fenced(key, unseen, func(ctx context.Context) error {
-			_, meta, err := p.client.api.Jobs().Deregister(key.id, true, writing(ctx, key.namespace))
-			if err == nil {
-				rec.written, rec.stopped = max(meta.LastIndex, p.jobs.index+1), false
-			}
-			return err
-		})
-	case !job.Stop && !rec.stopped:
-		return p.stopping(key, rec, unseen)
-	}
-	return nil
 }
 
 func (t *term) stopping(key jobKey, rec *record, fence bool) action {

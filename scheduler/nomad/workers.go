@@ -33,15 +33,10 @@ func (t *term) followWorkers(ctx context.Context) {
 		if err := t.survey(ctx, state, details); err != nil && ctx.Err() == nil {
 			t.log.Warn("cannot bring the workers up to date", "error", err)
 			loop.Sleep(ctx, failurePause)
-			t.resurvey.ring()
+			t.resurvey.Ring()
 		}
-		if !loop.Sleep(ctx, max(surveyRest, min(failurePause, restFactor*time.Since(began)))) {
-			return
-		}
-		select {
-		case <-state.Changed():
-		case <-t.resurvey:
-		case <-ctx.Done():
+		rest := max(surveyRest, min(failurePause, restFactor*time.Since(began)))
+		if !loop.Sleep(ctx, rest) || !loop.Await(ctx, time.Time{}, state.Changed(), t.resurvey) {
 			return
 		}
 	}
@@ -123,7 +118,7 @@ func (t *term) commitWorkers(ctx context.Context, change fsm.SetWorkers) error {
 		}
 		change = fsm.SetWorkers{Put: change.Put[n:]}
 		// A task that waits for a worker which has left can be given up.
-		t.wake.ring()
+		t.wake.Ring()
 	}
 	return nil
 }
