@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/sparkyard/sparkyard/fsm"
@@ -99,14 +100,19 @@ func (c *cycle) try(r *run, own standing) {
 		found, result = c.acquire(k)
 	}
 	c.inquiry.decided(c, k, result)
-	if result == blocked {
+	switch result {
+	case blocked:
 		c.holdFor(k, own)
-		return
+	case spared:
+		// Were it passed, the guarantee by which it may preempt would be used up.
+		g.bar = cmp.Or(g.bar, &bar{run: r, why: "is within the group's guarantee"})
+		c.due(c.preemptsFrom(r))
+	default:
+		if result == reclaimed && !r.Promised {
+			c.step(fsm.Step{Op: fsm.OpPromise, Run: r.ID})
+		}
+		c.serve(r, found, result)
 	}
-	if result == reclaimed && !r.Promised {
-		c.step(fsm.Step{Op: fsm.OpPromise, Run: r.ID})
-	}
-	c.serve(r, found, result)
 }
 
 // serve counts in a queued run that has room, and admits it if the room is free now.
@@ -143,7 +149,7 @@ func (c *cycle) admission(r *run, own standing) *claim {
 	}
 	k.reach = overShare
 	if k.guaranteed {
-		k.reach = wholeRun
+		k.reach, k.patient = wholeRun, c.Now.Before(c.preemptsFrom(r))
 	} else if c.overdue(r) {
 		k.reach = overGuarantee
 	}

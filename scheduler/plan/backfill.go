@@ -6,23 +6,42 @@ import (
 	"github.com/sparkyard/sparkyard/fsm/model"
 )
 
-// patience is how long later runs may pass one that does not fit.
-const patience = time.Minute
+const (
+	// patience is how long later runs may pass one that does not fit.
+	patience = time.Minute
+	// grace is how long a queued run waits for room before it has another preempted: about
+	// what a driver takes to start. On a busy engine some run ends by then, and no work is lost.
+	grace = 10 * time.Second
+)
 
-// bar keeps later runs from being admitted, so that room builds up for one that has waited
-// too long, or that has precedence. Further executors pass it, since that run can take them back.
+// bar keeps later runs from being admitted, so that room builds up for one that waits.
+// Further executors pass it, since that run can take them back.
 type bar struct {
 	run *run
+	// why completes a sentence about the run.
+	why string
 	// until is when run-time limits will have made the room, or zero if they do not say.
 	until time.Time
 	known bool
 }
 
-func holdsFrom(r *model.Run) time.Time {
+// waitsSince is when a queued run could first have been admitted.
+func waitsSince(r *model.Run) time.Time {
 	if r.NotBefore.After(r.QueuedAt) {
-		return r.NotBefore.Add(patience)
+		return r.NotBefore
 	}
-	return r.QueuedAt.Add(patience)
+	return r.QueuedAt
+}
+
+func holdsFrom(r *model.Run) time.Time { return waitsSince(r).Add(patience) }
+
+// preemptsFrom keeps within the time in which a returning group is promised its guarantee.
+// A run that may time out takes no chances.
+func (c *cycle) preemptsFrom(r *run) time.Time {
+	if r.QueueTimeout > 0 && r.QueueTimeout < c.ReclaimTimeout {
+		return waitsSince(r.Run)
+	}
+	return waitsSince(r.Run).Add(min(grace, c.ReclaimTimeout))
 }
 
 func (c *cycle) overdue(r *run) bool { return !c.Now.Before(holdsFrom(r.Run)) }
@@ -32,14 +51,14 @@ func (c *cycle) holdFor(k *claim, own standing) {
 	r, g := k.run, k.run.group
 	overdue := c.due(holdsFrom(r.Run)) && g.bar == nil
 	// Holding is of no use while the workers that the run needs are away.
-	if !overdue && (g.precedence != nil || !g.crowdsOut(r)) || !c.fitsWhenIdle(r) {
+	if !overdue && (g.precedence != nil || !c.crowdedOut(r)) || !c.fitsWhenIdle(r) {
 		return
 	}
-	b := &bar{run: r}
 	if !overdue {
-		g.precedence = b
+		g.precedence = &bar{run: r, why: "has a higher priority"}
 		return
 	}
+	b := &bar{run: r, why: "has waited " + patience.String() + " or more"}
 	g.bar = b
 	// Other groups owe nothing to a run that its own group blocks, or that needs their guarantees.
 	if own == borrowing || c.bar != nil || g.minimums+k.cu > g.limit || k.cu > g.MinCU+c.unguaranteed() {
@@ -57,20 +76,21 @@ func (c *cycle) holdFor(k *claim, own standing) {
 	}
 }
 
-// crowdsOut reports whether only runs of a lower priority keep a queued run from the group's
-// guarantee. If more of those could pass it, they would take turns at doing so.
-func (g *group) crowdsOut(r *run) bool {
-	if r.MinCU() > g.MinCU {
+// crowdedOut reports whether a queued run would have room, within its group's guarantee, but for
+// the group's runs of a lower priority. If more of those passed it, they would take turns at keeping it out.
+func (c *cycle) crowdedOut(r *run) bool {
+	g := r.group
+	over := g.minimums + r.MinCU() - g.MinCU
+	if over <= 0 || r.MinCU() > g.MinCU {
 		return false
 	}
-	over := g.minimums + r.MinCU() - g.MinCU
 	lower := 0
 	for _, sibling := range g.admitted {
 		if sibling.Priority < r.Priority && !sibling.gone {
 			lower += sibling.MinCU()
 		}
 	}
-	return over > 0 && over <= lower
+	return lower >= over && min(g.quota.soon, c.quota.soon)+lower >= r.MinCU()
 }
 
 func (c *cycle) unguaranteed() int { return c.engine.MaxCU - c.guaranteedCU - c.totals.ReservedCU }

@@ -19,6 +19,8 @@ type claim struct {
 	siblingsFirst bool
 	// evicts allows ending queued runs whose waiting drivers are in the way.
 	evicts bool
+	// patient is set while the claim would rather wait than have a whole run preempted.
+	patient bool
 }
 
 func (k *claim) accepts(w *worker) bool {
@@ -30,6 +32,8 @@ type result int
 
 const (
 	blocked result = iota
+	// spared is as blocked, for a patient claim that could have had room by preempting.
+	spared
 	// awaited room is being freed, and is kept from later claims in this cycle. The
 	// next one finds the leaving tasks, and serves the claims in order again.
 	awaited
@@ -41,8 +45,8 @@ const (
 // acquire gets room for a claim, in the way that costs others the least.
 func (c *cycle) acquire(k *claim) (seats, result) {
 	found, outcome := c.find(k)
-	if outcome == blocked && c.reclaim(k) {
-		outcome = reclaimed
+	if outcome == blocked {
+		outcome = c.reclaim(k)
 	}
 	return found, outcome
 }

@@ -189,12 +189,8 @@ func (q *inquiry) barred(r *run, b *bar) {
 	if q == nil || q.run != r.ID {
 		return
 	}
-	why := fmt.Sprintf("has waited %s or more", patience)
-	if b == r.group.precedence {
-		why = "has a higher priority"
-	}
 	q.say(RuleHeld, "capacity is held for a run of group %s that needs %d CU and %s; "+
-		"only a run whose run-time limit ends before that one can start may pass", b.run.Group, b.run.MinCU(), why)
+		"only a run whose run-time limit ends before that one can start may pass", b.run.Group, b.run.MinCU(), b.why)
 }
 
 // decided notes what came of a claim, if it is the run's.
@@ -205,6 +201,8 @@ func (q *inquiry) decided(c *cycle, k *claim, outcome result) {
 		q.say("", "the run is about to be admitted")
 	case outcome == booked:
 		q.say("", "the run is about to get more executors")
+	case outcome == spared:
+		q.say(RuleReclaim, "%s, and unless room comes free, a run is preempted for it in %s", asks(k), c.until(c.preemptsFrom(k.run)))
 	case outcome != blocked:
 		q.say(RuleReclaim, "%s, and the room is being freed for it; executors have up to %s to move their data", asks(k), c.ReclaimTimeout)
 	case q.rule != RuleReclaim:

@@ -47,7 +47,7 @@ type group struct {
 	admitted, lenders, growing []*run
 	// deferred is the pass in which one of the group's runs was left for the next.
 	deferred standing
-	// bar keeps the group for a run that has waited too long, and precedence for one of a high priority.
+	// bar keeps the group for a run that must not be passed. precedence does so against lower priorities only.
 	bar, precedence *bar
 }
 

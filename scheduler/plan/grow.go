@@ -91,7 +91,7 @@ func (c *cycle) addExecutor(k *claim) bool {
 	found, result := c.acquire(k)
 	c.inquiry.decided(c, k, result)
 	switch result {
-	case blocked:
+	case blocked, spared:
 		return false
 	case awaited, reclaimed:
 		r.awaited++

@@ -191,7 +191,7 @@ func (c *cycle) reclaimInGroup(r *run) bool {
 		return false
 	}
 	c.quota = boundless
-	freed := c.reclaim(&claim{run: r, cu: r.MinCU(), fromSibling: func(*run) bool { return true }, siblingsFirst: true})
+	freed := c.reclaim(&claim{run: r, cu: r.MinCU(), fromSibling: func(*run) bool { return true }, siblingsFirst: true}) == reclaimed
 	if freed {
 		// The caller takes the quota, and the engine's is the pool's.
 		r.group.quota.soon += r.MinCU()

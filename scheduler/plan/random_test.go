@@ -168,9 +168,19 @@ func (w *randomWorld) atRest(check func()) {
 		for range 12 {
 			w.event()
 		}
-		w.settle()
+		// A run that may preempt waits a while first.
+		for range maxRounds {
+			if w.settle(); !slices.ContainsFunc(w.runsIn(model.RunQueued), w.awaitsRoom) {
+				break
+			}
+			w.Now = w.Now.Add(5 * time.Second)
+		}
 		check()
 	}
+}
+
+func (w *randomWorld) awaitsRoom(run *model.Run) bool {
+	return plan.Explain(w.input(), run.ID).Rule == plan.RuleReclaim
 }
 
 // wanted is the count of executors that a running run should have if there is room.

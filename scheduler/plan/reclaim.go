@@ -8,14 +8,14 @@ import (
 )
 
 // reclaim frees the room for a claim and keeps it. It takes nothing unless it can free all.
-func (c *cycle) reclaim(k *claim) bool {
+func (c *cycle) reclaim(k *claim) result {
 	// Lowering a maximum must not set off the taking of all that is above it.
 	if !k.guaranteed && min(k.run.group.quota.soon, c.quota.soon) < 0 {
-		return false
+		return blocked
 	}
 	open := c.grades(k)
 	if !slices.Contains(open[:], true) {
-		return false
+		return blocked
 	}
 	// Seating the hardest task first nearly always works, if anything does.
 	orders := []bool{k.hardest() == k.driver}
@@ -26,12 +26,16 @@ func (c *cycle) reclaim(k *claim) bool {
 		t := &trial{cycle: c, claim: k, open: open}
 		if t.seatAll(driverFirst) && t.freeQuota() {
 			t.spareNeedless()
+			if k.patient && t.onlyPreempts() {
+				t.undo()
+				return spared
+			}
 			t.commit()
-			return true
+			return reclaimed
 		}
 		t.undo()
 	}
-	return false
+	return blocked
 }
 
 // trial is an attempt at making room, which can be undone.
@@ -182,6 +186,12 @@ func (t *trial) spareNeedless() {
 			t.losses = slices.Delete(t.losses, i, i+1)
 		}
 	}
+}
+
+// onlyPreempts reports whether whole runs would go and nothing else. The time that an
+// executor has to move its data is long enough without a wait before it.
+func (t *trial) onlyPreempts() bool {
+	return len(t.losses) > 0 && !slices.ContainsFunc(t.losses, func(l loss) bool { return !l.run.gone || l.at == waitingDriver })
 }
 
 func (t *trial) undoFrom(first int) {
