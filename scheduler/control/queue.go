@@ -21,7 +21,12 @@ const (
 
 // Queue lists the heads of all queues, as far as the caller may see them.
 func (s *Service) Queue(ctx context.Context, caller Caller) api.Queue {
-	state, queue, total := s.State(), api.Queue{Runs: []api.QueuedRun{}}, 0
+	type place struct {
+		run      *model.Run
+		position int
+	}
+	var heads []place
+	state, total := s.State(), 0
 	read := func(line iter.Seq[*model.Run]) {
 		position, taken := 0, 0
 		for run := range line {
@@ -30,7 +35,7 @@ func (s *Service) Queue(ctx context.Context, caller Caller) api.Queue {
 			}
 			total++
 			if taken++; taken <= defaultPage {
-				queue.Runs = append(queue.Runs, api.QueuedRun{Run: s.runSummary(run), Position: position})
+				heads = append(heads, place{run, position})
 			}
 		}
 	}
@@ -40,11 +45,12 @@ func (s *Service) Queue(ctx context.Context, caller Caller) api.Queue {
 	for pool := range state.Pools() {
 		read(state.PoolQueue(pool.Name))
 	}
-	slices.SortStableFunc(queue.Runs, func(a, b api.QueuedRun) int { return cmp.Compare(a.Position, b.Position) })
-	queue.Runs = queue.Runs[:min(len(queue.Runs), defaultPage)]
-	queue.More = total - len(queue.Runs)
+	slices.SortStableFunc(heads, func(a, b place) int { return cmp.Compare(a.position, b.position) })
+	heads = heads[:min(len(heads), defaultPage)]
+	queue := api.Queue{Runs: make([]api.QueuedRun, len(heads)), More: total - len(heads)}
 	in, began := s.planInput(ctx, state), time.Now()
-	for i := range queue.Runs {
+	for i, head := range heads {
+		queue.Runs[i] = api.QueuedRun{Run: s.runSummary(head.run), Position: head.position}
 		run := &queue.Runs[i]
 		if run.Events = nil; i < sureReasons || time.Since(began) < reasonsTime {
 			run.Waiting = plan.Waiting(in, run.ID)

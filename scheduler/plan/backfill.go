@@ -90,7 +90,9 @@ func (c *cycle) crowdedOut(r *run) bool {
 			lower += sibling.MinCU()
 		}
 	}
-	return lower >= over && min(g.quota.soon, c.quota.soon)+lower >= r.MinCU()
+	// The ceiling may be above what the workers offer.
+	lacking := c.engine.MaxCU - c.totals.ReservedCU - c.capacity()
+	return lower >= over && min(g.quota.soon, c.quota.soon-lacking)+lower >= r.MinCU()
 }
 
 func (c *cycle) unguaranteed() int { return c.engine.MaxCU - c.guaranteedCU - c.totals.ReservedCU }

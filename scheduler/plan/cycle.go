@@ -1,12 +1,6 @@
 package plan
 
-import (
-	"iter"
-	"slices"
-
-	"github.com/sparkyard/sparkyard/fsm"
-	"github.com/sparkyard/sparkyard/fsm/model"
-)
+import "github.com/sparkyard/sparkyard/fsm/model"
 
 // Cycle decides all that can be decided on one state. Its cost follows the groups,
 // the live runs and the workers, and not the length of the queues.
@@ -97,53 +91,5 @@ func (c *cycle) share() {
 	for _, pass := range []standing{guaranteed, entitled, borrowing} {
 		c.admit(pass)
 		c.grow(pass)
-	}
-}
-
-// roster is who takes part in an engine's cycle.
-type roster struct {
-	// groups have runs or tasks, and idle ones have a timer. Both are by name.
-	groups, idle []*group
-	// live are the live runs of groups, oldest first.
-	live []*model.Run
-	// guaranteedCU sums the minimums of all the engine's groups.
-	guaranteedCU int
-	// dormantCU is what the groups hold that a Planner has left out.
-	dormantCU int
-}
-
-func (r *roster) add(spec *model.Group, ledger *model.Ledger) {
-	switch {
-	case ledger.Busy():
-		g := &group{Group: spec, ledger: ledger, firm: ledger.FirmCU, active: ledger.Runs.Active(), ignores: anyPriority}
-		r.groups = append(r.groups, g)
-	case !suspendsAt(spec, ledger).IsZero():
-		r.idle = append(r.idle, &group{Group: spec, ledger: ledger})
-	}
-}
-
-// readRosters leaves nobody out.
-func readRosters(state *fsm.State) map[string]*roster {
-	rosters := map[string]*roster{}
-	for engine := range state.Engines() {
-		rosters[engine.Name] = &roster{live: slices.Collect(state.LiveRuns(engine.Name))}
-	}
-	for spec, ledger := range withLedgers(state) {
-		r := rosters[spec.Engine]
-		r.guaranteedCU += spec.MinCU
-		r.add(spec, ledger)
-	}
-	return rosters
-}
-
-func withLedgers(state *fsm.State) iter.Seq2[*model.Group, *model.Ledger] {
-	return func(yield func(*model.Group, *model.Ledger) bool) {
-		ledgers := slices.Collect(state.GroupLedgers())
-		for spec := range state.Groups() {
-			if !yield(spec, ledgers[0]) {
-				return
-			}
-			ledgers = ledgers[1:]
-		}
 	}
 }

@@ -10,6 +10,8 @@ import (
 // estimate says when the last run of a line is likely to start, and on what that rests.
 func (c *cycle) estimate(line []*model.Run, rule string) (time.Time, string) {
 	switch r := line[len(line)-1]; {
+	case !c.inquiry.preempts.IsZero():
+		return c.inquiry.preempts, "the wait before a run is preempted"
 	case rule == RuleReclaim:
 		return c.Now.Add(c.ReclaimTimeout), "the time that executors have to move their data"
 	case rule == RuleRetry && c.Now.Before(r.NotBefore):
