@@ -84,11 +84,12 @@ func (o Options) raftConfig(id string) *raft.Config {
 	c.ElectionTimeout = o.ElectionTimeout
 	// No read relies on the lease, so it is as patient as Raft allows.
 	c.LeaderLeaseTimeout = o.ElectionTimeout
-	// Followers serve no reads and need not hear of commits at once. An idle leader sends
-	// each of them an empty append this often, beside the heartbeats.
-	c.CommitTimeout = o.ElectionTimeout
+	// Followers serve no reads and need not hear of commits at once. But while no write
+	// comes, one that has fallen behind gets only one append in this time.
+	c.CommitTimeout = o.ElectionTimeout / 4
 	c.BatchApplyCh = true
-	c.MaxAppendEntries = maxBatch
+	// So a batch is sent whole, and a follower that lags gains with each.
+	c.MaxAppendEntries = 4 * maxBatch
 	c.SnapshotInterval = 30 * time.Second
 	c.SnapshotThreshold = 16384
 	c.ShutdownOnRemove = false

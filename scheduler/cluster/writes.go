@@ -16,8 +16,8 @@ var (
 	ErrUncertain = errors.New("the write was interrupted and may still take effect")
 )
 
-// maxBatch bounds the entries that are stored or sent together.
-const maxBatch = 512
+// maxBatch bounds the writes that wait for the next batch.
+const maxBatch = 128
 
 // write is a command on its way to the log.
 type write struct {
