@@ -3,8 +3,6 @@ package main
 import (
 	"os"
 	"os/signal"
-	"runtime"
-	"runtime/debug"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -27,10 +25,7 @@ func init() {
 		if err != nil {
 			return err
 		}
-		// A worker runs a launcher for each task, and they mostly wait: more threads and an early
-		// collection would only add to each start.
-		runtime.GOMAXPROCS(1)
-		debug.SetGCPercent(200)
+		launcher.Economize()
 		// The task goes on even if Nomad stops reading its output.
 		signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 		code, err := launcher.Run(cmd.Context(), launcher.Config{

@@ -66,11 +66,16 @@ func BenchmarkLaunch(b *testing.B) {
 		check(err)
 	}
 	asRuns := func(_ int, file string) { s.submit(file) }
-	// Each way goes first once, as Nomad slows with the allocations that it has had.
-	direct := s.startAll(tasks, directly)
-	ours := s.startAll(tasks, asRuns) + s.startAll(tasks, asRuns)
-	direct += s.startAll(tasks, directly)
-	report(b, map[string]float64{"tasks/s": 2 * float64(tasks) / ours, "direct-tasks/s": 2 * float64(tasks) / direct, "x-direct": direct / ours})
+	// Rounds differ by some 3%, and the machine drifts: the two ways take turns at going first.
+	const rounds = 4
+	var direct, ours float64
+	for range rounds / 2 {
+		direct += s.startAll(tasks, directly)
+		ours += s.startAll(tasks, asRuns) + s.startAll(tasks, asRuns)
+		direct += s.startAll(tasks, directly)
+	}
+	all := float64(rounds * tasks)
+	report(b, map[string]float64{"tasks/s": all / ours, "direct-tasks/s": all / direct, "x-direct": direct / ours})
 }
 
 // sampleJob returns the job that Sparkyard registers for a script.

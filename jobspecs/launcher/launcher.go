@@ -12,6 +12,8 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"runtime"
+	"runtime/debug"
 	"strings"
 	"time"
 
@@ -59,6 +61,13 @@ func DefaultTiming() Timing {
 		Claim: 10 * time.Minute, Download: 10 * time.Minute, Rehearsal: 20 * time.Minute, Poll: 10 * time.Second,
 		Grace: 15 * time.Second, Settle: 2 * time.Second, Report: 24 * time.Hour, Signalled: 27 * time.Second,
 	}
+}
+
+// Economize suits the Go runtime to a program that is a launcher and nothing else. A worker has
+// one for each task and they mostly wait, so more threads and an early collection only slow each start.
+func Economize() {
+	runtime.GOMAXPROCS(1)
+	debug.SetGCPercent(200)
 }
 
 // Run carries out a task and returns the code to exit with. The end of ctx stands

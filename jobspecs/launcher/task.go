@@ -5,12 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"log/slog"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"strings"
+	"runtime"
 	"syscall"
 	"time"
 
@@ -114,6 +112,10 @@ func (t *task) prepare(ctx, talk context.Context, assignment *api.Assignment) (l
 	if err := t.startEvents(ctx, talk); err != nil {
 		return launch, err
 	}
+	if len(t.Spec.Archives) > 1 {
+		// Unpacking side by side is the one thing for which Economize leaves too little.
+		runtime.SetDefaultGOMAXPROCS()
+	}
 	stager := stage.Stager{
 		Work: t.Dirs.Work, Downloads: t.Dirs.Downloads, Embedded: filepath.Join(t.Environ["NOMAD_TASK_DIR"], "files"),
 		Job: t.job, Download: t.download, Hadoop: t.hadoopCopy,
@@ -209,56 +211,4 @@ func (t *task) execute(ctx context.Context, launch command.Launch, stdout io.Wri
 	}
 	child.Kill()
 	return child.Wait(), true, nil
-}
-
-func uninstall(launch command.Launch) {
-	for _, file := range launch.Files {
-		_ = os.Remove(file.Path)
-	}
-}
-
-// install writes a launch's files and finds its programs.
-func install(launch *command.Launch) (err error) {
-	// A rehearsed JVM has the jar open, and must not see it rewritten.
-	uninstall(*launch)
-	for _, file := range launch.Files {
-		mode := fs.FileMode(0o600)
-		if file.Executable {
-			mode = 0o700
-		}
-		if err := os.WriteFile(file.Path, file.Content, mode); err != nil {
-			return err
-		}
-	}
-	if launch.Python != "" {
-		if _, err := lookPath(launch.Command, launch.Python); err != nil {
-			return fmt.Errorf("%w; check spark.pyspark.python", err)
-		}
-	}
-	launch.Path, err = lookPath(launch.Command, launch.Path)
-	return err
-}
-
-// lookPath finds a program as a command would, by its own folder and PATH.
-func lookPath(c process.Command, program string) (string, error) {
-	candidates := []string{program}
-	if !strings.Contains(program, "/") {
-		candidates = nil
-		for _, variable := range c.Env {
-			if list, ok := strings.CutPrefix(variable, "PATH="); ok {
-				for _, dir := range filepath.SplitList(list) {
-					candidates = append(candidates, filepath.Join(dir, program))
-				}
-			}
-		}
-	}
-	for _, path := range candidates {
-		if !filepath.IsAbs(path) {
-			path = filepath.Join(c.Dir, path)
-		}
-		if _, err := exec.LookPath(path); err == nil {
-			return path, nil
-		}
-	}
-	return "", fmt.Errorf("the program %s is missing on this worker, or not executable", program)
 }

@@ -16,9 +16,8 @@ import (
 const (
 	checkupSubject = "Nomad"
 	grantPolicy    = "give the token in nomad.token_file the policy jobspecs/policies/nomad-server.hcl"
+	oldestNomad    = "1.8.0"
 )
-
-var oldestNomad = version.Must(version.NewVersion("1.8.0"))
 
 // Checkup tries what the scheduler needs of Nomad, and changes nothing there. It
 // reports whether Nomad answered.
@@ -33,9 +32,10 @@ func (c *Client) Checkup(ctx context.Context, found *api.Findings, namespaces []
 		return false
 	}
 	found.Pass(checkupSubject, fmt.Sprintf("%s answers; nodes: %d", c.api.Address(), len(nodes)))
+	oldest := version.Must(version.NewVersion(oldestNomad))
 	for _, node := range nodes {
-		if has, err := version.NewVersion(node.Version); err == nil && has.LessThan(oldestNomad) && node.Status == nomadapi.NodeStatusReady {
-			found.Warn(checkupSubject, fmt.Sprintf("node %s has Nomad %s and cannot be a worker", node.Name, has), "upgrade it to "+oldestNomad.String()+" or later")
+		if has, err := version.NewVersion(node.Version); err == nil && has.LessThan(oldest) && node.Status == nomadapi.NodeStatusReady {
+			found.Warn(checkupSubject, fmt.Sprintf("node %s has Nomad %s and cannot be a worker", node.Name, has), "upgrade it to "+oldestNomad+" or later")
 			break
 		}
 	}

@@ -28,12 +28,12 @@ const (
 // Identity is a live task in Nomad.
 type Identity struct {
 	// JobID is the allocation's own job. ParentID is set if that is periodic or dispatched.
-	Namespace, JobID, ParentID, AllocID, NodeID, Task string
-	JobCreateIndex, JobVersion                        uint64
+	Namespace, JobID, ParentID, AllocID, NodeID string
+	JobCreateIndex, JobVersion                  uint64
 	// Replacement says that Nomad placed the allocation in the stead of one of the same job version.
 	Replacement bool
-	// MemoryMB and CPUMHz are what Nomad has reserved for the task.
-	MemoryMB, CPUMHz int
+	// MemoryMB is what Nomad has reserved for the task.
+	MemoryMB int
 	// Genuine says that the job is that of a task in the state, in the right namespace
 	// and on the right worker, and starts what the scheduler's own job would.
 	Genuine bool
@@ -67,12 +67,11 @@ func (c *Client) Identify(ctx context.Context, token string) (Identity, error) {
 	case alloc.Namespace != claims.Namespace || alloc.Job == nil || alloc.AllocatedResources == nil || alloc.AllocatedResources.Tasks[claims.Task] == nil:
 		return Identity{}, forbid("it is not that of a task of allocation %s", alloc.ID)
 	}
-	reserved := alloc.AllocatedResources.Tasks[claims.Task]
 	identity := Identity{
 		Namespace: alloc.Namespace, JobID: alloc.JobID, ParentID: value(alloc.Job.ParentID),
-		AllocID: alloc.ID, NodeID: alloc.NodeID, Task: claims.Task,
+		AllocID: alloc.ID, NodeID: alloc.NodeID,
 		JobCreateIndex: value(alloc.Job.CreateIndex), JobVersion: value(alloc.Job.Version),
-		MemoryMB: int(reserved.Memory.MemoryMB), CPUMHz: int(reserved.Cpu.CpuShares),
+		MemoryMB: int(alloc.AllocatedResources.Tasks[claims.Task].Memory.MemoryMB),
 	}
 	if identity.Replacement, err = c.replaces(ctx, alloc); err != nil {
 		return Identity{}, err

@@ -59,7 +59,7 @@ func TestIdentifyTellsAnAlteredJobFromOurOwn(t *testing.T) {
 			r.wait(moment)
 			r.nomad.edit(func() { alter(r.nomad.allocs[driver.Job.ID]) })
 			who, err := r.client.Identify(r.Context(), r.sign("1", newKey("1"), claimsOf(driver)))
-			if err != nil || who.Genuine != (name == "unaltered") || who.JobID != driver.Job.ID || who.MemoryMB != 4096 || who.CPUMHz != 2000 {
+			if err != nil || who.Genuine != (name == "unaltered") || who.JobID != driver.Job.ID || who.MemoryMB != 4096 {
 				r.Errorf("%s: %+v, %v", name, who, err)
 			}
 		})

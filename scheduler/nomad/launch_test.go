@@ -207,37 +207,21 @@ func TestManyTasksShareFewCalls(t *testing.T) {
 	})
 }
 
-func (r *rig) plant(id string) {
-	job := nomadapi.NewBatchJob(id, id, "global", 50).AddTaskGroup(nomadapi.NewTaskGroup("g", 1).AddTask(nomadapi.NewTask("t", "exec")))
-	r.nomad.edit(func() { r.nomad.place(job, "elsewhere") })
-}
-
-func TestOnlyOrphansOfThisEpochAreRemoved(t *testing.T) {
+func TestABurstOfLaunchesIsNotQuestionedUntilItIsOverdue(t *testing.T) {
 	bubble(t, func(r *rig) {
-		for id, orphan := range map[string]bool{
-			"sparkyard-test-one-run-9-driver-1": true, "sparkyard-test-earlier-run-9-driver-1": false,
-			"sparkyard-other-one-run-9-driver-1": false, "web": false,
-		} {
-			r.plant(id)
-			r.wait(moment)
-			if stopped := value(r.nomad.job(id).Stop); stopped != orphan {
-				r.Errorf("%s stopped: %t", id, stopped)
-			}
+		r.nomad.editNode("a", func(n *nomadapi.Node) {
+			n.Attributes["cpu.numcores"], n.NodeResources.Memory.MemoryMB, r.nomad.full = "256", 1<<20, true
+		})
+		r.wait(moment)
+		var last *model.Task
+		for range 100 {
+			last = r.admit()
 		}
-	})
-}
-
-func TestADeposedLeaderLeavesItsSuccessorsJobsAlone(t *testing.T) {
-	bubble(t, func(r *rig) {
-		task := r.start(retried)
-		r.mu.Lock()
-		r.deposed = true
-		r.mu.Unlock()
-		r.silence(task)
-		r.plant("sparkyard-test-one-run-9-driver-1")
-		r.wait(10 * lease)
-		if n := r.nomad.count("DELETE"); n > 0 {
-			r.Fatalf("it stopped %d jobs", n)
+		if r.wait(longestPause - moment); r.nomad.count("GET /v1/job/") > 0 {
+			r.Fatal("Nomad was asked about tasks that only wait their turn")
+		}
+		if r.wait(2 * moment); !strings.Contains(r.reconciler.Note(last.ID), "run out of memory") {
+			r.Fatalf("the note is %q", r.reconciler.Note(last.ID))
 		}
 	})
 }

@@ -176,11 +176,4 @@ func (t *term) outOfTouch(nodeID, clientStatus string) bool {
 	return node != nil && (node.Status == nomadapi.NodeStatusDown || node.Status == nomadapi.NodeStatusDisconnected)
 }
 
-func latest(first time.Time, others ...time.Time) time.Time {
-	for _, other := range others {
-		if other.After(first) {
-			first = other
-		}
-	}
-	return first
-}
+func latest(times ...time.Time) time.Time { return slices.MaxFunc(times, time.Time.Compare) }

@@ -59,15 +59,11 @@ func (d Death) LostDriver() bool {
 }
 
 func (d Death) explain() (model.CauseKind, string) {
-	size := d.Spec.DriverSize
-	if d.Role == model.RoleExecutor {
-		size = d.Spec.ExecutorSize
-	}
 	found := diagnose(d.Stderr, d.Code == 1 || d.Code == codeUncaught || d.Code == codeUncaughtTwice || d.Code == codeOutOfMemory)
 	// A driver's exception may only pass on what happened to a task.
 	role := d.Role
 	if strings.Contains(found.trace, "Lost task") && !strings.Contains(found.trace, "executor driver)") {
-		role, size = model.RoleExecutor, d.Spec.ExecutorSize
+		role = model.RoleExecutor
 	}
 	switch {
 	case d.OOMKilled:
@@ -75,7 +71,7 @@ func (d Death) explain() (model.CauseKind, string) {
 	case d.Code == codeOutOfMemory && strings.Contains(d.Stderr, "OutOfMemoryError"),
 		d.Code == codeOutOfMemory && d.Role == model.RoleExecutor,
 		strings.Contains(found.line, "java.lang.OutOfMemoryError"):
-		return model.CauseOutOfMemory, outOfJavaMemory(role, size, found.line)
+		return model.CauseOutOfMemory, outOfJavaMemory(role, d.size(role), found.line)
 	case d.DiskFull, mentionsFullDisk(found.trace):
 		return model.CauseDiskFull, fmt.Sprintf("disk full: the %s ran out of disk space; free some on its worker, or spill less to disk%s", role, detail(found.line))
 	case d.Signal == syscall.SIGKILL:
@@ -88,12 +84,16 @@ func (d Death) explain() (model.CauseKind, string) {
 	return model.CauseExit, fmt.Sprintf("exit code %d: %s", d.Code, found.line)
 }
 
+func (d Death) size(role model.Role) api.Size {
+	if role == model.RoleExecutor {
+		return d.Spec.ExecutorSize
+	}
+	return d.Spec.DriverSize
+}
+
 // killedByKernel does not advise more heap: the JVM keeps within that by itself.
 func (d Death) killedByKernel() string {
-	size, setting := d.Spec.DriverSize, "spark."+string(d.Role)+".memoryOverhead"
-	if d.Role == model.RoleExecutor {
-		size = d.Spec.ExecutorSize
-	}
+	size, setting := d.size(d.Role), "spark."+string(d.Role)+".memoryOverhead"
 	text := fmt.Sprintf("out of memory: the kernel killed the %s at its limit of %d MiB; raise ", d.Role, size.LimitMB)
 	if d.Spec.Plain {
 		return text + api.ConfDriverCU

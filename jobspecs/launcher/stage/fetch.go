@@ -12,6 +12,8 @@ import (
 	"os"
 	"strings"
 	"time"
+
+	"github.com/sparkyard/sparkyard/scheduler/loop"
 )
 
 const (
@@ -63,10 +65,8 @@ func fetchWeb(ctx context.Context, uri string, to *os.File) error {
 		if !again || try == webTries {
 			return err
 		}
-		select {
-		case <-ctx.Done():
+		if !loop.Sleep(ctx, time.Duration(try*try)*250*time.Millisecond) {
 			return ctx.Err()
-		case <-time.After(time.Duration(try*try) * 250 * time.Millisecond):
 		}
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"io"
 	"math"
 	"strings"
+	"sync"
 
 	"github.com/sparkyard/sparkyard/scheduler/sim"
 )
@@ -14,7 +15,7 @@ import (
 //go:embed page.html
 var pageText string
 
-var page = template.Must(template.New("page").Parse(pageText))
+var page = sync.OnceValue(func() *template.Template { return template.Must(template.New("page").Parse(pageText)) })
 
 // The inside of a plot, as page.html draws it.
 const plotWidth, plotHeight = 840, 180
@@ -33,7 +34,7 @@ type tick struct {
 
 // HTML writes the results as one page that needs nothing else.
 func HTML(w io.Writer, trace string, results []*sim.Result) error {
-	return page.Execute(w, map[string]any{
+	return page().Execute(w, map[string]any{
 		"Trace": trace, "Results": results, "Tables": []grid{summary(results), groups(results)}, "Notes": notes(results),
 		"Plots": []plot{
 			draw("Workers", results, func(g sim.Gauges) float64 { return g.Workers }),
