@@ -10,7 +10,7 @@ import _ "embed" // for Jar
 // JarName is the name to give Jar on disk.
 const JarName = "sparkyard-spark.jar"
 
-// Jar goes on a driver's class path, on Spark 3.5 and 4 alike. Executors do not need it.
+// Jar goes on the class path of a task's JVM, on Spark 3.5 and 4 alike.
 //
 //go:embed sparkyard-spark.jar
 var Jar []byte

@@ -161,6 +161,7 @@ func TestClientMode(t *testing.T) {
 			s.orders.Conf = map[string]string{
 				"spark.dynamicAllocation.enabled": "true", "spark.dynamicAllocation.maxExecutors": "1",
 				"spark.dynamicAllocation.shuffleTracking.enabled": "true", "spark.dynamicAllocation.executorIdleTimeout": "1s",
+				"spark.hadoop.fs.s3a.endpoint": "the-groups-own",
 			}
 		})
 		app.send(start)
@@ -179,6 +180,7 @@ func TestClientMode(t *testing.T) {
 		})
 		app.receive()
 
+		app.expect("sc._jsc.hadoopConfiguration().get('fs.s3a.endpoint')", "the-groups-own")
 		app.expect("sc.range(101, numSlices=1).sum()", "5050")
 		s.await("dynamic allocation to release the idle executor", func(r api.DriverReport) bool {
 			return s.released[1] && r.Wanted == 0 && len(r.Executors) == 0

@@ -8,6 +8,8 @@ var (
 	//
 	//go:embed python/standby.py
 	Standby []byte
+	// StandbyModules go beside Standby, under these names.
+	StandbyModules = map[string][]byte{"program.py": program, "survey.py": survey}
 	// Relay is what Spark starts in place of a new interpreter.
 	//
 	//go:embed python/relay.py
@@ -16,4 +18,11 @@ var (
 	//
 	//go:embed python/rehearsal.py
 	Rehearsal []byte
+)
+
+var (
+	//go:embed python/program.py
+	program []byte
+	//go:embed python/survey.py
+	survey []byte
 )

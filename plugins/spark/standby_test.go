@@ -27,7 +27,10 @@ func TestAProgramCannotTellTheStandbyFromANewInterpreter(t *testing.T) {
 		}
 		libraries, err := filepath.Glob(filepath.Join(in.home, "python/lib/*.zip"))
 		check(t, err)
-		standby, err := in.command(t.Context(), "standby", python, write("bin/standby.py", string(spark.Standby)), in.dir)
+		for name, content := range spark.StandbyModules {
+			write("bin/"+name, string(content))
+		}
+		standby, err := in.command(t.Context(), "standby", python, write("bin/standby.py", string(spark.Standby)), in.dir, "driver")
 		check(t, err)
 		check(t, standby.Start())
 		t.Cleanup(func() { _ = standby.Wait() })
@@ -35,11 +38,17 @@ func TestAProgramCannotTellTheStandbyFromANewInterpreter(t *testing.T) {
 		eventually(t, "the standby to listen", func() bool { _, err := os.Stat(filepath.Join(in.dir, "python.sock")); return err == nil })
 		write("vendor/py4j/__init__.py", "raise SystemExit('the vendored py4j')")
 		write("shadow/json.py", "dumps = loads = None; print('the own json'); raise SystemExit(5)")
+		write("own/program/__init__.py", "from .jobs import daily")
+		write("own/program/jobs.py", "daily = 1")
+		write("tuned/setup/__init__.py", "")
+		write("tuned/setup/threads.py", "import os\nos.environ.update({'OMP' + '_NUM_THREADS': '1'})")
+		// A product this large runs on all the threads that numpy's BLAS has.
+		const blas = "\nimport numpy, os\nnumpy.eye(500) @ numpy.eye(500)\nprint(len(os.listdir('/proc/self/task')))"
 
 		for name, c := range map[string]struct{ folder, variable, program, preloaded string }{
 			"surroundings": {variable: "TEAM=Zürich", preloaded: "preloaded", program: `
 import os, sys
-print(sys.argv, __name__, __file__, sys.path, os.getcwd(), os.environ["TEAM"], sys.stdin.read(), "pyspark" in sys.modules, sorted(globals()))
+print(sys.argv, __name__, __file__, sys.path[:], os.getcwd(), os.environ["TEAM"], sys.stdin.read(), sorted(globals()))
 os.system("echo $TEAM")
 from pyspark.sql import SparkSession, functions
 print(functions.__file__)`},
@@ -49,7 +58,14 @@ print(functions.__file__)`},
 			"a package put first":       {program: "import sys\nsys.path.insert(0, 'vendor')\nimport pyspark"},
 			"a module beside it":        {folder: "shadow", program: "import json"},
 			"an interpreter's variable": {variable: "PYTHONHASHSEED=7", preloaded: "new", program: "print(hash('a'))"},
-			"a variable read at import": {preloaded: "new", program: "import os\nos.environ['PYSPARK_ENABLE_NAMEDTUPLE_PATCH'] = '1'"},
+			"a variable read at import": {variable: "PYSPARK_ENABLE_NAMEDTUPLE_PATCH=1", preloaded: "new"},
+			"a package of its own":      {folder: "own", preloaded: "preloaded", program: "import program\nprint(program.daily, '\\d')"},
+			"threads set by the script": {preloaded: "new", program: "import os\nos.environ['OMP_NUM_THREADS'] = '1'" + blas},
+			"an installed package":      {preloaded: "new", program: "import dateutil"},
+			"threads set by a module":   {folder: "tuned", preloaded: "new", program: "from setup import threads" + blas},
+			"a new interpreter's surroundings": {preloaded: "new", program: `
+import os, sys
+print(sys.argv, __name__, __file__, sys.path, sys.stdin.read(), "pyspark" in sys.modules, sorted(globals()), os.listdir("/proc/self/fd"))`},
 		} {
 			script := write(filepath.Join(c.folder, "app.py"), c.program+epilogue)
 			run := func(args ...string) (string, string) {

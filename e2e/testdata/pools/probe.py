@@ -47,7 +47,7 @@ print(json.dumps({
     "files": files,
     "main": [__name__, os.path.basename(__file__)],
     "path": [os.path.basename(entry) for entry in sys.path if "userFiles" not in entry and "localPyFiles" not in entry],
-    "variables": sorted(os.environ),
+    "variables": sorted(os.environ.keys()),
     "settings": sorted(key for key, _ in spark.sparkContext.getConf().getAll()),
     "heap": jvm.Runtime.getRuntime().maxMemory() >> 26,
     "logging": jvm.org.apache.logging.log4j.LogManager.getRootLogger().getLevel().toString(),

@@ -1,6 +1,7 @@
 package command
 
 import (
+	"fmt"
 	"maps"
 	"path/filepath"
 
@@ -22,7 +23,7 @@ const (
 
 // Slot is how to start the processes of a pool's idle slot.
 type Slot struct {
-	// JVM has the options and the class path of a task that starts cold.
+	// JVM has the class path and, but for its least heap, the options of a task that starts cold.
 	JVM Launch
 	// Python is the interpreter that stands by, unless the runtime has none.
 	Python *Launch
@@ -45,7 +46,7 @@ var rounds = map[model.Role][]round{
 func (t Task) Slot(r api.Rehearsal, secret string) (slot Slot, err error) {
 	t.Standby = r.Runtime.Python != ""
 	t.Assignment = api.Assignment{Role: r.Role, Runtime: r.Runtime, Spec: api.Spec{DriverSize: r.Size, ExecutorSize: r.Size}}
-	if slot.JVM, err = t.jvm(call{name: "standby", class: standbyClass, env: t.environment()}); err != nil {
+	if slot.JVM, err = t.jvm(call{name: "standby", class: standbyClass, options: []string{leastHeap(r.Size)}, env: t.environment()}); err != nil {
 		return slot, err
 	}
 	if t.Standby {
@@ -87,6 +88,12 @@ func (t Task) Slot(r api.Rehearsal, secret string) (slot Slot, err error) {
 	return slot, nil
 }
 
+// leastHeap keeps a JVM from shrinking to what its rehearsal leaves. The first tasks' memory
+// pages would then set off a collection.
+func leastHeap(size api.Size) string {
+	return fmt.Sprintf("-Xms%dm", max(size.HeapMB/8, min(size.HeapMB, initialHeapMB)))
+}
+
 // standby starts the interpreter with the variables that Spark will give its Python.
 func (t *Task) standby() *Launch {
 	env := t.environment()
@@ -95,9 +102,14 @@ func (t *Task) standby() *Launch {
 		env["PYTHONHASHSEED"], env["OMP_NUM_THREADS"] = "0", "1"
 	}
 	script := File{Path: filepath.Join(t.Dirs.Bin, "sparkyard-standby.py"), Content: spark.Standby}
+	files := []File{script, {Path: t.relayPath(), Content: spark.Relay}}
+	for name, content := range spark.StandbyModules {
+		files = append(files, File{Path: filepath.Join(t.Dirs.Bin, name), Content: content})
+	}
+	args := []string{script.Path, t.Dirs.Secrets, string(t.Role)}
 	return &Launch{
-		Command: process.Command{Path: t.Runtime.Python, Args: []string{script.Path, t.Dirs.Secrets}, Env: environ(env), Dir: t.Dirs.Work, Helper: true},
-		Files:   []File{script, {Path: t.relayPath(), Content: spark.Relay}},
+		Command: process.Command{Path: t.Runtime.Python, Args: args, Env: environ(env), Dir: t.Dirs.Work, Helper: true},
+		Files:   files,
 	}
 }
 

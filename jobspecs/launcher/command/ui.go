@@ -5,7 +5,6 @@ import (
 	"maps"
 	"strings"
 
-	"github.com/sparkyard/sparkyard/jobspecs/launcher/stage"
 	"github.com/sparkyard/sparkyard/jobspecs/secrets"
 	"github.com/sparkyard/sparkyard/plugins/spark"
 )
@@ -27,9 +26,9 @@ func (t *Task) configureUI(conf map[string]string) {
 			"spark.history.fs.inProgressOptimization.enabled": "false",
 		})
 	case t.KeepsEvents():
+		maps.Copy(conf, spark.EventFolder(t.Dirs.Events))
 		maps.Copy(conf, map[string]string{
-			"spark.eventLog.enabled": "true", "spark.eventLog.dir": stage.FileURI(t.Dirs.Events),
-			"spark.eventLog.compress": "true", "spark.eventLog.compression.codec": "zstd",
+			"spark.eventLog.enabled": "true", "spark.eventLog.compress": "true", "spark.eventLog.compression.codec": "zstd",
 			// Before compression. Each full file is sent and deleted, so a long run fills no disk.
 			"spark.eventLog.rolling.enabled": "true", "spark.eventLog.rolling.maxFileSize": "32m",
 		})

@@ -18,9 +18,9 @@ func uiSettings(spec api.Spec) map[string]string {
 
 func TestTheEventLogIsSparkyardsUnlessTheRunSaysOtherwise(t *testing.T) {
 	for want, conf := range map[string]map[string]string{
-		"file:///my%20task/events": {"spark.eventLog.enabled": "true"},
-		"s3a://logs/spark":         {"spark.eventLog.dir": "s3a://logs/spark"},
-		"":                         {"spark.eventLog.enabled": "False"},
+		"sparkyard-events:///my%20task/events": {"spark.eventLog.enabled": "true"},
+		"s3a://logs/spark":                     {"spark.eventLog.dir": "s3a://logs/spark"},
+		"":                                     {"spark.eventLog.enabled": "False"},
 	} {
 		if got := uiSettings(api.Spec{Program: api.Program{Conf: conf}})["spark.eventLog.dir"]; got != want {
 			t.Errorf("with %v the log goes to %q, want %q", conf, got, want)

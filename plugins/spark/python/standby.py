@@ -1,8 +1,8 @@
 """A slot's Python: it imports PySpark once, and forks for each program that relay.py brings.
 
-usage: python standby.py FOLDER
+usage: python standby.py FOLDER driver|executor
 
-The program must not be able to tell. Where its path or environment would have made
+The program must not be able to tell. Where its text, path or environment could have made
 the imports turn out otherwise, it gets a new interpreter instead.
 """
 
@@ -12,93 +12,97 @@ import sys
 
 STARTUP_MODULES = set(sys.modules)
 
-import builtins
-import copy
 import gc
 import glob
 import marshal
 import os
 import resource
-import runpy
 import signal
 import socket
-import types
+import warnings
+import zipimport
 from importlib import import_module, util
-from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
+from importlib.machinery import PathFinder
 
-PRELOAD = (
-    "encodings.idna", "pyspark.sql.functions", "pyspark.sql.udf", "pyspark.worker",
-    "pyspark.sql.classic.dataframe", "pyspark.sql.classic.column", "pyspark.sql.classic.window",
-)
-PACKAGES = ("pyspark", "py4j", "numpy")
+import program
+import survey
+
+# The program may have modules of these names.
+del sys.modules["program"], sys.modules["survey"]
+
+PRELOAD = ("encodings.idna", "runpy", "pyspark.sql.functions", "pyspark.sql.udf", "pyspark.worker")
+PRELOAD_SPARK_4 = ("pyspark.sql.classic.dataframe", "pyspark.sql.classic.column", "pyspark.sql.classic.window")
+# Spark 4.1 imports this, and so pandas and PyArrow, for a driver's first call to its JVM.
+PRELOAD_SPARK_4_DRIVER = ("pyspark.testing.utils",)
 # The interpreter, the C library and numerical libraries read these as they load.
-EARLY = ("PYTHON", "LD_", "LC_", "LANG", "TZ", "MALLOC_", "GLIBC_", "OPENSSL_", "OMP_", "OPENBLAS_", "MKL_", "NPY_")
+EARLY = (
+    "PYTHON", "LD_", "LC_", "LANG", "TZ", "MALLOC_", "GLIBC_", "OPENSSL_",
+    "OMP_", "GOMP_", "KMP_", "OPENBLAS_", "GOTO_", "MKL_", "BLIS_", "NPY_", "ARROW_", "JE_ARROW_", "MIMALLOC_",
+)
 # Spark's own, which look like some of those.
 LATE = ("PYTHONPATH", *(f"PYTHON_{word}_" for word in ("WORKER", "UNIX", "DAEMON", "FAULTHANDLER", "TRACEBACK", "UDF")))
 
 
 class Preloaded:
-    """The imported packages, kept out of sight until the program asks for one."""
+    """Imports PySpark, and remembers what that depended on."""
 
-    def __init__(self) -> None:
-        home = os.environ["SPARK_HOME"]
+    def __init__(self, driver: bool) -> None:
+        home = glob.escape(os.environ["SPARK_HOME"])
+        self.driver = driver
         self.interpreter_path = sys.path[1:]
-        self.spark_path = glob.glob(glob.escape(home) + "/python/lib/*.zip") + glob.glob(glob.escape(home) + "/jars/spark-core_*.jar")
+        self.libraries = glob.glob(home + "/python/lib/*.zip")
+        self.spark_path = self.libraries + glob.glob(home + "/jars/spark-core_*.jar")
         sys.path[:1] = self.spark_path
         self.environment = dict(os.environ)
-        self.read = self.load()
-        self.hidden = {name: sys.modules.pop(name) for name in list(sys.modules) if name.partition(".")[0] in PACKAGES}
-        self.visible = {name for name in sys.modules.keys() - STARTUP_MODULES if "." not in name}
+        self.variables_read: set[str] = set()
+        self.modules_sought = {*(sys.modules.keys() - STARTUP_MODULES), "sitecustomize", "usercustomize"}
+        compiled: dict[tuple[str, bytes], bytes] = {}
+        self.load(compiled)
+        with open(program.COMPILED, "wb") as file:
+            marshal.dump(compiled, file)
 
-    @staticmethod
-    def load() -> set[str]:
-        """Imports PySpark, and returns the environment variables that this read."""
-        read: set[str] = set()
+    def load(self, compiled: dict[tuple[str, bytes], bytes]) -> None:
         kind = type(os.environ)
-        plain = kind.__getitem__
-        kind.__getitem__ = lambda environment, name: read.add(name) or plain(environment, name)  # type: ignore[method-assign, func-returns-value]
-        for name in PRELOAD:
-            # Only Spark 4 has the classic package.
-            if util.find_spec(name.rpartition(".")[0]):
-                import_module(name)
-        kind.__getitem__ = plain  # type: ignore[method-assign]
-        return read
+        lookup, compile_source = kind.__getitem__, zipimport._compile_source  # type: ignore[attr-defined]
+        kind.__getitem__ = lambda environment, name: self.variables_read.add(name) or lookup(environment, name)  # type: ignore[method-assign, func-returns-value]
+        program.reuse_code(compiled)
+        sys.meta_path.insert(0, self)
+        names: tuple[str, ...] = PRELOAD
+        if util.find_spec("pyspark.sql.classic"):
+            names += PRELOAD_SPARK_4 + (PRELOAD_SPARK_4_DRIVER if self.driver else ())
+        for name in names:
+            import_module(name)
+        sys.meta_path.remove(self)
+        kind.__getitem__, zipimport._compile_source = lookup, compile_source  # type: ignore[method-assign, attr-defined]
 
-    def suits_environment(self, early: tuple[str, ...]) -> bool:
-        names = {name for name in {*self.environment, *os.environ} if name.startswith(early) and not name.startswith(LATE)}
-        return all(os.environ.get(name) == self.environment.get(name) for name in names | self.read)
+    def find_spec(self, name: str, path: object = None, target: object = None) -> None:
+        """As an import hook, this also sees the optional modules that are not found."""
+        self.modules_sought.add(name)
 
-    def suits_path(self) -> bool:
-        """Whether the program brings no module that would have been loaded in place of another."""
+    def changed_variables(self) -> set[str]:
+        return {name for name in {*self.environment, *os.environ} if os.environ.get(name) != self.environment.get(name)}
+
+    def suits(self, arguments: list[str]) -> bool:
+        """Whether the program would have come by the same modules, in the same state."""
         own = [entry for entry in sys.path if entry not in self.spark_path + self.interpreter_path]
-        return not any(PathFinder.find_spec(name, own) for name in {*self.visible, "sitecustomize", "usercustomize"})
+        if any(name in self.variables_read or is_early(name) for name in self.changed_variables()):
+            return False
+        if not set(self.libraries) <= set(sys.path) or any(PathFinder.find_spec(name, own) for name in self.modules_sought if "." not in name):
+            return False
+        if self.driver:
+            return arguments[0] != "-m" and survey.leaves_imports_alone(arguments[0], own)
+        # It imports PySpark, and so numpy, before any code of the user's.
+        return arguments[:2] == ["-m", "pyspark.daemon"]
 
-    def is_same(self, package: str) -> bool:
-        found = PathFinder.find_spec(package)
-        return package not in self.hidden or (found is not None and found.origin == self.hidden[package].__spec__.origin)  # type: ignore[union-attr]
+    def start_anew(self, arguments: list[str]) -> None:
+        """Becomes a new interpreter, which is spared compiling PySpark unless it has options of its own."""
+        if not any(name.startswith("PYTHON") and is_early(name) for name in self.changed_variables()):
+            arguments = [program.__file__, *arguments]
+        os.execv(sys.executable, [sys.executable, *arguments])
 
-    def take(self, *packages: str) -> dict[str, types.ModuleType]:
-        return {name: self.hidden.pop(name) for name in list(self.hidden) if name.partition(".")[0] in packages}
 
-    def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
-        """As an import hook, offers a package if it is the one that the program would get by now."""
-        if name not in PACKAGES or name not in self.hidden:
-            return None
-        if not self.is_same("numpy"):
-            self.hidden.clear()
-        elif name != "numpy" and not (self.suits_environment(()) and all(map(self.is_same, PACKAGES))):
-            self.take("pyspark", "py4j")
-        if name not in self.hidden:
-            return None
-        spec = copy.copy(self.hidden[name].__spec__)
-        spec.loader = self  # type: ignore[union-attr]
-        return spec
-
-    def create_module(self, spec: ModuleSpec) -> None:
-        return None
-
-    def exec_module(self, placeholder: types.ModuleType) -> None:
-        sys.modules.update(self.take("numpy") if placeholder.__name__ == "numpy" else self.take(*PACKAGES))
+def is_early(variable: str) -> bool:
+    return variable.startswith(EARLY) and not variable.startswith(LATE)
 
 
 def serve(listener: socket.socket) -> socket.socket:
@@ -111,11 +115,11 @@ def serve(listener: socket.socket) -> socket.socket:
         relay.close()
     listener.close()
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
-    program = os.fork()
-    if program == 0:
+    child = os.fork()
+    if child == 0:
         return relay
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
-    code = os.waitstatus_to_exitcode(os.waitpid(program, 0)[1])
+    code = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
     relay.send(bytes([code if code >= 0 else 128 - code]))
     os._exit(0)
 
@@ -137,44 +141,27 @@ def take_over(relay: socket.socket) -> list[str]:
     return arguments  # type: ignore[no-any-return]
 
 
-def run_script(path: str) -> None:
-    module = types.ModuleType("__main__")
-    loader = SourceFileLoader("__main__", path)
-    vars(module).update(__file__=path, __cached__=None, __loader__=loader, __builtins__=builtins, __annotations__={})
-    sys.modules["__main__"] = module
-    try:
-        exec(compile(loader.get_data(path), path, "exec", dont_inherit=True), vars(module))
-    except SystemExit:
-        raise
-    except BaseException as failure:
-        own = failure.__traceback__.tb_next  # type: ignore[union-attr]
-        sys.excepthook(type(failure), failure.with_traceback(own), own)
-        sys.exit(128 + signal.SIGINT if isinstance(failure, KeyboardInterrupt) else 1)
-
-
 def main() -> None:
     listener = socket.socket(socket.AF_UNIX)
     folder = os.open(sys.argv[1], os.O_RDONLY)
     listener.bind(f"/proc/self/fd/{folder}/python.sock")
     os.close(folder)
     listener.listen()
-    preloaded = Preloaded()
+    preloaded = Preloaded(driver=sys.argv[2] == "driver")
     gc.freeze()
 
-    arguments = take_over(serve(listener))
-    is_module = arguments[0] == "-m"
+    with warnings.catch_warnings():
+        # Of forking beside a thread: PyArrow's allocator has one, and is made to be forked.
+        warnings.simplefilter("ignore", DeprecationWarning)
+        arguments = take_over(serve(listener))
     given = [os.path.abspath(entry) for entry in os.environ.get("PYTHONPATH", "").split(os.pathsep) if entry]
-    first = os.getcwd() if is_module else os.path.dirname(os.path.realpath(arguments[0]))
-    sys.path[:] = [first, *dict.fromkeys(given + preloaded.interpreter_path)]
-    sys.orig_argv = [sys.executable, *arguments]
-    if not (preloaded.suits_environment(EARLY) and preloaded.suits_path()):
-        os.execv(sys.executable, sys.orig_argv)
-    sys.meta_path.insert(0, preloaded)
-    sys.argv = arguments[is_module:]
-    if is_module:
-        runpy.run_module(arguments[1], run_name="__main__", alter_sys=True)
-    else:
-        run_script(arguments[0])
+    sys.path[:] = [program.first_path_entry(arguments), *dict.fromkeys(given + preloaded.interpreter_path)]
+    if not preloaded.suits(arguments):
+        preloaded.start_anew(arguments)
+    if "numpy.random" in sys.modules:
+        # Or all programs of this slot would draw the same numbers.
+        sys.modules["numpy.random"].seed()
+    program.run(arguments)
 
 
 main()

@@ -5,6 +5,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import org.apache.spark.SparkConf;
+import org.apache.spark.SparkContext;
 import org.apache.spark.SparkException;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -12,6 +13,8 @@ import org.slf4j.LoggerFactory;
 /** Puts the settings that the scheduler fixed at admission in place of the application's. */
 final class FixedSettings {
   private static final Logger LOG = LoggerFactory.getLogger(FixedSettings.class);
+
+  private static final String HADOOP_PREFIX = "spark.hadoop.";
 
   /** Switches that the driver has read already, and that it must not run without if they are ordered. */
   private static final Set<String> PROTECTIONS = Set.of(
@@ -28,7 +31,8 @@ final class FixedSettings {
 
   private FixedSettings() {}
 
-  static void apply(Map<String, String> fixed, SparkConf conf) throws SparkException {
+  static void apply(Map<String, String> fixed, SparkContext context) throws SparkException {
+    SparkConf conf = context.conf();
     List<String> replaced = new ArrayList<>();
     List<String> tooLate = new ArrayList<>();
     for (Map.Entry<String, String> setting : fixed.entrySet()) {
@@ -48,6 +52,10 @@ final class FixedSettings {
         replaced.add(key);
       }
       conf.set(key, setting.getValue());
+      // Spark has made its Hadoop settings from its own by now.
+      if (key.startsWith(HADOOP_PREFIX)) {
+        context.hadoopConfiguration().set(key.substring(HADOOP_PREFIX.length()), setting.getValue());
+      }
     }
     // Values are left out, because some are secrets.
     if (!replaced.isEmpty()) {

@@ -45,8 +45,6 @@ final class RpcSecret {
   }
 
   private static Field field(Object owner, String name) throws NoSuchFieldException {
-    Field field = owner.getClass().getDeclaredField(name);
-    field.setAccessible(true);
-    return field;
+    return Fields.of(owner.getClass(), name);
   }
 }

@@ -1,6 +1,5 @@
 package io.sparkyard.spark;
 
-import java.lang.reflect.Field;
 import org.apache.spark.SparkContext;
 import org.apache.spark.SparkException;
 import org.apache.spark.resource.ResourceProfile;
@@ -20,9 +19,7 @@ final class SingleProfileManager extends ResourceProfileManager {
   static void install(SparkContext context) throws SparkException {
     ResourceProfile$.MODULE$.clearDefaultProfile();
     try {
-      Field manager = SparkContext.class.getDeclaredField("_resourceProfileManager");
-      manager.setAccessible(true);
-      manager.set(context, new SingleProfileManager(context));
+      Fields.of(SparkContext.class, "_resourceProfileManager").set(context, new SingleProfileManager(context));
     } catch (ReflectiveOperationException e) {
       throw new SparkException("Sparkyard does not support Spark " + context.version(), e);
     }

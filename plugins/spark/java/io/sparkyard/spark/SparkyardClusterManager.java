@@ -36,7 +36,7 @@ public final class SparkyardClusterManager implements ExternalClusterManager {
     boolean made = false;
     try {
       Orders orders = Admission.await(link, Demand.initial(context.conf()));
-      FixedSettings.apply(orders.conf(), context.conf());
+      FixedSettings.apply(orders.conf(), context);
       SingleProfileManager.install(context);
       TaskScheduler scheduler = new SparkyardScheduler(context, orders.run());
       made = true;

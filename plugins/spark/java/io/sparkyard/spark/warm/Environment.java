@@ -1,5 +1,6 @@
 package io.sparkyard.spark.warm;
 
+import io.sparkyard.spark.Fields;
 import java.lang.reflect.Method;
 import java.nio.charset.StandardCharsets;
 import java.util.Map;

@@ -16,7 +16,9 @@ public final class Rehearsal {
   private static final List<String> FURTHER_QUERIES = List.of(
       "SELECT /*+ MERGE(a) */ count(*) FROM facts a LEFT JOIN facts b ON a.label = b.label AND b.id < 5",
       "SELECT id, rank() OVER (PARTITION BY kind ORDER BY amount) FROM facts WHERE label LIKE 'n%' LIMIT 5",
-      "SELECT word, count(*) FROM (SELECT explode(split(label, '-')) AS word FROM facts) GROUP BY word");
+      "SELECT word, count(*) FROM (SELECT explode(split(label, '-')) AS word FROM facts) GROUP BY word",
+      // Enough rows to get the code that runs for each of them compiled.
+      "SELECT id DIV 9000, sum(id * 3), avg(id - 1) FROM range(400000) GROUP BY 1");
 
   private Rehearsal() {}
 

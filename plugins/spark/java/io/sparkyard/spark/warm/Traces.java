@@ -1,5 +1,6 @@
 package io.sparkyard.spark.warm;
 
+import io.sparkyard.spark.Fields;
 import java.io.IOException;
 import java.util.Map;
 import java.util.Properties;
