@@ -142,7 +142,7 @@ func TestIdleFleetOnlyReadsTheProvidersList(t *testing.T) {
 		states := c.statesRead.Load()
 		time.Sleep(time.Hour)
 		c.locked(func() { drains, lists = c.drainsRead-drains, c.lists-lists })
-		if states = c.statesRead.Load() - states; drains > 0 || lists < 119 || lists > 121 || states > 10*lists {
+		if states = c.statesRead.Load() - states; drains > 0 || lists < 119 || lists > 121 || states > 10*int64(lists) {
 			t.Errorf("in an hour it asked for %d drains, %d lists and %d states", drains, lists, states)
 		}
 	})
