@@ -5,10 +5,11 @@ import "github.com/hashicorp/go-memdb"
 // store is a memdb transaction, through which only tables go.
 //
 // Each write to memdb that follows a read copies a path of its tree, and nearly every
-// entry reads and writes the clock and some ledgers. So a store that writes keeps what
-// it has read in hand, and passes the records of tables with one index on only once.
+// entry reads and writes the clock and some ledgers. So a store that writes keeps all that it
+// has written in hand, finds the rest in the state before it, and passes the records of
+// tables with one index on only once.
 type store struct {
-	txn *memdb.Txn
+	txn, before *memdb.Txn
 	// hands are by table. A store that only reads has none, and so is safe for concurrent use.
 	hands map[string]*hand
 	// editing holds the indexes that it may change in place.
@@ -16,10 +17,15 @@ type store struct {
 }
 
 // hand holds records by primary key. A nil one is known to be missing.
-type hand struct{ records, unsaved map[string]any }
+type hand struct {
+	records, unsaved map[string]any
+	// cleared is set once the table has no others.
+	cleared bool
+}
 
 func (f *FSM) write() *store {
-	return &store{txn: f.db.Txn(true), hands: map[string]*hand{}, editing: map[*index]bool{}}
+	// The first call waits for other writers, so the second sees what it does.
+	return &store{txn: f.db.Txn(true), before: f.db.Txn(false), hands: map[string]*hand{}, editing: map[*index]bool{}}
 }
 
 func (s *store) hand(table string) *hand {

@@ -75,9 +75,9 @@ func (t table[T]) find(txn *store, index string, k key) *T {
 		return record
 	}
 	record, known := h.records[string(k)]
-	if !known {
+	if !known && !h.cleared {
 		var err error
-		record, err = txn.txn.First(t.name, index, k)
+		record, err = txn.before.First(t.name, index, k)
 		must(err)
 		h.records[string(k)] = record
 	}
@@ -91,10 +91,9 @@ func (t table[T]) put(txn *store, record *T) {
 	h, k := txn.hand(t.name), t.indexes[primary](record)
 	if len(t.indexes) > 1 {
 		// These tables are large and written in order, which suits memdb better than a map's order.
-		was, _ := t.watch(txn, k)
-		t.reindex(txn, was, record)
+		t.reindex(txn, t.find(txn, primary, k), record)
 		must(txn.txn.Insert(t.name, record))
-		delete(h.records, string(k))
+		h.records[string(k)] = record
 		return
 	}
 	h.records[string(k)], h.unsaved[string(k)] = record, record
@@ -104,7 +103,7 @@ func (t table[T]) remove(txn *store, record *T) {
 	k := t.indexes[primary](record)
 	t.reindex(txn, t.find(txn, primary, k), nil)
 	must(txn.current(t.name).Delete(t.name, record))
-	delete(txn.hand(t.name).records, string(k))
+	txn.hand(t.name).records[string(k)] = nil
 }
 
 // clear empties the table.
@@ -113,6 +112,7 @@ func (t table[T]) clear(txn *store) {
 		indexes.remove(txn, i)
 	}
 	delete(txn.hands, t.name)
+	txn.hand(t.name).cleared = true
 	_, err := txn.txn.DeleteAll(t.name, primary)
 	must(err)
 }
