@@ -11,7 +11,7 @@ import (
 )
 
 // Every test compares a Planner with Cycle. This one adds what makes a Planner leave things
-// out: long queues, groups at their limits, timers, and a second engine that shares a worker's past.
+// out: long queues, groups at their limits, timers, and a second engine to which workers move.
 func TestAPlannerAgreesWithWholeCycles(t *testing.T) {
 	forSeeds(t, false, func(_ *testing.T, w *randomWorld) {
 		const far = "far"
@@ -41,7 +41,9 @@ func TestAPlannerAgreesWithWholeCycles(t *testing.T) {
 				moved := pick(w, w.workers)
 				moved.Engine = far
 				w.PutWorkers(moved)
-			case n < 5:
+			case n == 2:
+				w.Must(&fsm.MoveGroup{Group: pick(w, w.groups).Name, To: model.GroupSuspending})
+			case n < 6:
 				run := small()
 				run.Engine, run.Group = far, far
 				w.apply(&fsm.Submit{Run: run})
@@ -112,6 +114,10 @@ func TestOnlyARunThatCouldMatterSetsOffACycle(t *testing.T) {
 		{"preemptible", func(r *model.Run) { r.Preemptible = true }, true},
 		{"smaller", func(r *model.Run) { r.Shape = model.Shape{DriverCU: 1} }, true},
 		{"a second later", func(*model.Run) { w.Now = w.Now.Add(time.Second) }, true},
+		{"within the demand that the group may be granted", func(*model.Run) {
+			w.editEngine(func(e *model.Engine) { e.MaxCU = 1000 })
+			w.plan()
+		}, true},
 	} {
 		if got := consults(c.edit); got != c.want {
 			t.Errorf("for a run that is %s, the policy was consulted: %v", c.name, got)
