@@ -38,10 +38,11 @@ func holdsFrom(r *model.Run) time.Time { return waitsSince(r).Add(patience) }
 // preemptsFrom keeps within the time in which a returning group is promised its guarantee.
 // A run that may time out takes no chances.
 func (c *cycle) preemptsFrom(r *run) time.Time {
-	if r.QueueTimeout > 0 && r.QueueTimeout < c.ReclaimTimeout {
+	waited := waitsSince(r.Run).Add(min(grace, c.ReclaimTimeout))
+	if r.QueueTimeout > 0 && r.QueuedAt.Add(r.QueueTimeout).Before(waited.Add(c.ReclaimTimeout)) {
 		return waitsSince(r.Run)
 	}
-	return waitsSince(r.Run).Add(min(grace, c.ReclaimTimeout))
+	return waited
 }
 
 func (c *cycle) overdue(r *run) bool { return !c.Now.Before(holdsFrom(r.Run)) }
