@@ -174,8 +174,11 @@ func (s *Server) check() error {
 }
 
 func duration(name, text string, least time.Duration, to *time.Duration) (err error) {
-	if *to, err = settings.ParseDuration(text); err != nil || *to < least {
-		return fmt.Errorf("%s is %q and must be %s or more, written as 90s, 5m or 7d", name, text, least)
+	if *to, err = settings.ParseDuration(text); err != nil {
+		return fmt.Errorf("%s: %w", name, err)
+	}
+	if *to < least {
+		return fmt.Errorf("%s is %q and must be %s or more", name, text, least)
 	}
 	return nil
 }

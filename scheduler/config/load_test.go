@@ -49,12 +49,13 @@ func TestHeredocsAndDurationsAreReadAsInOtherFiles(t *testing.T) {
 
 func TestFaultsAreNamed(t *testing.T) {
 	for extra, want := range map[string]string{
-		`bnd = "x"`:               "server.hcl:9",
-		`nomad { host = "x" }`:    "server.hcl:9",
-		`bind = "0.0.0.0:4747"`:   "advertise",
-		`run_retention = "1week"`: "run_retention",
-		`lease_timeout = "1s"`:    "2s or more",
-		`cluster { expect = 2 }`:  "1, 3 or 5",
+		`bnd = "x"`:                 "server.hcl:9",
+		`nomad { host = "x" }`:      "server.hcl:9",
+		`bind = "0.0.0.0:4747"`:     "advertise",
+		`run_retention = "1week"`:   "run_retention",
+		`run_retention = "999999h"`: "100 years",
+		`lease_timeout = "1s"`:      "2s or more",
+		`cluster { expect = 2 }`:    "1, 3 or 5",
 	} {
 		if _, _, err := load(t, least+extra); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", extra, err, want)
