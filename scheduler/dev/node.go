@@ -71,7 +71,8 @@ func (s *Site) StartNode(ctx context.Context, spec NodeSpec) (*Node, error) {
 }
 
 func (n *Node) start(ctx context.Context, site *Site, spec NodeSpec) error {
-	port, err := freePort(nil)
+	first := firstNodePort + (spec.Number-1)*nodeChoices
+	port, err := freePort(first, first+nodeChoices, nil)
 	if err != nil {
 		return err
 	}

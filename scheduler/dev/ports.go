@@ -18,6 +18,9 @@ const (
 	firstAgentPort = 10000
 	firstTaskPort  = 20000
 	portsPerNode   = 500
+	// A node's agent chooses among ports of its own, since the nodes and servers start together.
+	firstNodePort = firstTaskPort + MaxNodes*portsPerNode
+	nodeChoices   = 32
 
 	// MaxNodes is how many nodes get task ports of their own.
 	MaxNodes  = 24
@@ -40,15 +43,15 @@ func portIsFree(port int) bool {
 	return udp.Close() == nil
 }
 
-func freePort(spokenFor map[string]int) (int, error) {
+func freePort(first, end int, spokenFor map[string]int) (int, error) {
 	taken := slices.Collect(maps.Values(spokenFor))
 	for range 1000 {
-		port := firstAgentPort + rand.IntN(firstTaskPort-firstAgentPort)
+		port := first + rand.IntN(end-first)
 		if !slices.Contains(taken, port) && portIsFree(port) {
 			return port, nil
 		}
 	}
-	return 0, fmt.Errorf("found no free port on %s between %d and %d", loopback, firstAgentPort, firstTaskPort)
+	return 0, fmt.Errorf("found no free port on %s between %d and %d", loopback, first, end-1)
 }
 
 // taskPorts gives each node a range of its own: Nomad keeps ports apart only within

@@ -89,7 +89,7 @@ func loadState(dir string, options Options) (*state, error) {
 	names := []string{portConsulHTTP, portConsulRPC, portConsulSerf, portNomadHTTP, portNomadRPC, portNomadSerf, portCatalog}
 	for _, name := range append(names, s.serverNames()...) {
 		if port := s.Ports[name]; port == 0 || !portIsFree(port) {
-			if s.Ports[name], err = freePort(s.Ports); err != nil {
+			if s.Ports[name], err = freePort(firstAgentPort, firstTaskPort, s.Ports); err != nil {
 				return nil, err
 			}
 		}
