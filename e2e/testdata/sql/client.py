@@ -15,11 +15,15 @@ from pyspark.sql import SparkSession, functions
 from pyspark.sql.connect.client import DefaultChannelBuilder
 from pyspark.sql.connect.session import SparkSession as ConnectSession
 
+# A session that the collector finds on gRPC's own thread deadlocks PySpark as it closes.
+opened: list[ConnectSession] = []
+
 
 def connect(url: str, **options: int) -> ConnectSession:
     """Opens a session. Options are gRPC's, without their prefix."""
     channel = DefaultChannelBuilder(url, [(f"grpc.{name}", value) for name, value in options.items()])
-    return ConnectSession(channel)
+    opened.append(ConnectSession(channel))
+    return opened[-1]
 
 
 def one(session: ConnectSession, sql: str) -> Any:
