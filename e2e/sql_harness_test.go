@@ -164,8 +164,12 @@ func (s *sqlSite) tryPython(t testing.TB, format string, args ...any) (value, fa
 		}
 		return nil
 	})
+	lines := strings.Split(s.python.Stdout(), "\n")
+	if len(lines) <= s.answered {
+		t.Fatalf("Python has ended:\n%s", s.python.Stderr())
+	}
 	var answer struct{ Value, Error string }
-	if err := json.Unmarshal([]byte(strings.Split(s.python.Stdout(), "\n")[s.answered-1]), &answer); err != nil {
+	if err := json.Unmarshal([]byte(lines[s.answered-1]), &answer); err != nil {
 		t.Fatalf("%v\n%s", err, s.python.Stderr())
 	}
 	return answer.Value, answer.Error
