@@ -41,15 +41,6 @@ func TestTimeNeverGoesBack(t *testing.T) {
 	same(t, y.run(y.Submit(fsmtest.NewRun("etl", 1, 1))).SubmittedAt, latest)
 }
 
-func closed(watch <-chan struct{}) bool {
-	select {
-	case <-watch:
-		return true
-	default:
-		return false
-	}
-}
-
 func TestAStateStaysAsItWasAndSaysWhatChanged(t *testing.T) {
 	y := newYard(t)
 	id, other := y.admit(fsmtest.NewRun("etl", 1, 1)), y.admit(fsmtest.NewRun("etl", 1, 1))
@@ -57,7 +48,7 @@ func TestAStateStaysAsItWasAndSaysWhatChanged(t *testing.T) {
 	_, run := before.WatchRun(id)
 	_, otherRun := before.WatchRun(other)
 	watches := func() []bool {
-		return []bool{closed(before.Changed()), closed(before.TasksChanged()), closed(run), closed(otherRun)}
+		return []bool{fsm.Closed(before.Changed()), fsm.Closed(before.TasksChanged()), fsm.Closed(run), fsm.Closed(otherRun)}
 	}
 	claim := &fsm.ClaimTask{Task: executorOf(id, 1), Nonce: "n"}
 

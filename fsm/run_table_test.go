@@ -59,7 +59,7 @@ func TestPagesAndIndexesReadLikeAMapInEveryState(t *testing.T) {
 			checkRuns(t, &State{txn: write}, next)
 			if random.IntN(4) > 0 {
 				write.commit()
-				if want = next; slices.ContainsFunc(woken, stillOpen) {
+				if want = next; len(slices.DeleteFunc(woken, Closed)) > 0 {
 					t.Fatal("a run changed, and its watcher sleeps on")
 				}
 			}
@@ -69,15 +69,6 @@ func TestPagesAndIndexesReadLikeAMapInEveryState(t *testing.T) {
 		for state, want := range states {
 			checkRuns(t, state, want)
 		}
-	}
-}
-
-func stillOpen(changed <-chan struct{}) bool {
-	select {
-	case <-changed:
-		return false
-	default:
-		return true
 	}
 }
 

@@ -66,12 +66,7 @@ func TestDormantGroupsCostNothing(t *testing.T) {
 		w := backlog(t, groups, 1)
 		w.cycle()
 		w.apply(&fsm.Submit{Run: fsmtest.NewRun("idle", 1, 1)})
-		in := w.input()
-		return testing.AllocsPerRun(10, func() {
-			if out := w.planner.Cycle(in); len(out.Commands) != 1 {
-				t.Fatalf("got %+v, want one admission", out)
-			}
-		})
+		return allocationsToAdmit(t, w.planner.Cycle, w.input())
 	}
 	if few, many := allocations(10), allocations(200); many > 1.1*few {
 		t.Errorf("a cycle allocates %v times beside 10 full groups and %v times beside 200", few, many)

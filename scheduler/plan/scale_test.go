@@ -55,16 +55,19 @@ func backlog(t fsmtest.T, groups, queued int) *world {
 	return w
 }
 
+func allocationsToAdmit(t *testing.T, cycle func(plan.Input) plan.Output, in plan.Input) float64 {
+	return testing.AllocsPerRun(10, func() {
+		if out := cycle(in); len(out.Commands) != 1 {
+			t.Fatalf("got %+v, want one admission", out)
+		}
+	})
+}
+
 func TestQueuesThatCannotMoveAreNotRead(t *testing.T) {
 	allocations := func(queued int) float64 {
 		w := backlog(t, 10, queued)
 		w.Submit(fsmtest.NewRun("idle", 1, 1))
-		in := w.input()
-		return testing.AllocsPerRun(10, func() {
-			if out := plan.Cycle(in); len(out.Commands) != 1 {
-				t.Fatalf("got %+v, want one admission", out)
-			}
-		})
+		return allocationsToAdmit(t, plan.Cycle, w.input())
 	}
 	if short, long := allocations(1), allocations(200); long > 1.1*short {
 		t.Errorf("a cycle allocates %v times with short queues and %v times with long ones", short, long)

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"os"
 	"sync"
+
+	"github.com/sparkyard/sparkyard/scheduler/loop"
 )
 
 const (
@@ -20,7 +22,7 @@ const (
 type Spool struct {
 	file  *os.File
 	limit int64
-	grown chan struct{}
+	grown loop.Bell
 
 	mu     sync.Mutex
 	onDisk int64
@@ -38,7 +40,7 @@ func NewSpool(path string, limit int64) (*Spool, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Spool{file: file, limit: limit, grown: make(chan struct{}, 1)}, nil
+	return &Spool{file: file, limit: limit, grown: loop.NewBell()}, nil
 }
 
 func (s *Spool) Write(p []byte) (int, error) {
@@ -62,7 +64,7 @@ func (s *Spool) Write(p []byte) (int, error) {
 		s.diskErr, s.skipped = err, int64(len(p)-n)
 		s.ending = fmt.Appendf(nil, "\n[sparkyard: log truncated: %s; its end follows when the task ends]\n", why)
 	}
-	s.wake()
+	s.grown.Ring()
 	return len(p), nil
 }
 
@@ -76,7 +78,7 @@ func (s *Spool) Finish() {
 		s.ending = append(s.ending, s.tail[int64(len(s.tail))-kept:]...)
 	}
 	s.closed = true
-	s.wake()
+	s.grown.Ring()
 }
 
 // Tail returns the end of what was written, truncated or not.
@@ -91,13 +93,6 @@ func (s *Spool) Err() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.diskErr
-}
-
-func (s *Spool) wake() {
-	select {
-	case s.grown <- struct{}{}:
-	default:
-	}
 }
 
 func (s *Spool) size() (size int64, final bool) {
