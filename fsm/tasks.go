@@ -88,6 +88,9 @@ type EndTask struct {
 	// its lease lapses.
 	RetryAfter time.Duration  `json:"hold,omitempty"`
 	Progress   model.Progress `json:"progress,omitzero"`
+	// Used is the launcher's last measure of the task, and Spark the driver's last report of its work.
+	Used  *model.TaskUse   `json:"used,omitempty" since:"2"`
+	Spark *model.SparkWork `json:"spark,omitempty" since:"2"`
 }
 
 func (c *EndTask) apply(tx *txn) error {
@@ -104,6 +107,7 @@ func (c *EndTask) apply(tx *txn) error {
 		return nil
 	}
 	run := tx.run(task.Run)
+	c.keepUsed(tx, run, task)
 	c.Outcome = tx.explainByDrain(task, c.Outcome)
 	tx.removeTask(task)
 	if task.Role == model.RoleDriver {

@@ -167,6 +167,8 @@ type Run struct {
 	Progress Progress `json:"progress,omitzero"`
 	// CUMillis sums CUs times milliseconds over the tasks that have ended.
 	CUMillis int64 `json:"cu_millis,omitempty"`
+	// Used is nil until a task that was measured has ended. It is complete once the run is released.
+	Used *Used `json:"used,omitempty" since:"2"`
 
 	SubmittedAt time.Time `json:"submitted_at"`
 	// QueuedAt is when the run last joined the queue.

@@ -89,6 +89,8 @@ type Run struct {
 	// TaskList and Conf, the Spark settings with secrets masked, are left out of lists.
 	TaskList []Task            `json:"task_list,omitempty"`
 	Conf     map[string]string `json:"conf,omitempty"`
+	// Used is left out of lists too, and until something has been measured.
+	Used *Used `json:"used,omitempty"`
 
 	// Key, Spec and Uploads are in the published schema, but are never sent.
 	Key     string   `json:"key,omitempty"`

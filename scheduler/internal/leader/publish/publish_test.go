@@ -49,7 +49,7 @@ func checkCopies[Stored, Answer any](t *testing.T, convert func(*Stored) Answer,
 }
 
 func TestEachPublishedFieldIsCopied(t *testing.T) {
-	checkCopies(t, publish.Run, "Key", "Spec", "Uploads")
+	checkCopies(t, publish.Run, "Key", "Spec", "Uploads", "Used")
 	checkCopies(t, publish.Worker)
 	checkCopies(t, publish.Token)
 	checkCopies(t, publish.Act)
