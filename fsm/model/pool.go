@@ -22,6 +22,8 @@ type PoolSpec struct {
 	IdleTimeout time.Duration `json:"idle_timeout,omitempty"`
 	Schedule    Schedule      `json:"schedule,omitzero"`
 	Template    Template      `json:"template,omitzero"`
+	// Reuse lets a slot whose run ended cleanly serve the same owner and group again.
+	Reuse bool `json:"reuse,omitempty" since:"2"`
 }
 
 // PoolShape is a size of slot. Max slots are booked while the pool is started,
@@ -118,6 +120,9 @@ type Pool struct {
 	FailedAt time.Time `json:"failed_at,omitzero"`
 	Tally    PoolTally `json:"tally,omitzero"`
 	Starts   Starts    `json:"starts,omitzero"`
+	// Reused counts the tasks that got a used slot. Retired lists the latest slots that were not used again.
+	Reused  int          `json:"reused,omitempty" since:"2"`
+	Retired []Retirement `json:"retired,omitempty" since:"2"`
 	// ReservedCU is what the pool keeps from other work in its engine, whether or not its slots are booked yet.
 	ReservedCU int `json:"reserved_cu,omitempty"`
 	// IdleCUMillis sums, up to AccruedAt, the booked CUs that no run was using.
@@ -163,6 +168,10 @@ type Slot struct {
 	Cold string `json:"cold,omitempty"`
 	// MemoryMB is the memory that the slot's processes used when it became warm.
 	MemoryMB int `json:"memory_mb,omitempty"`
+	// Reusable says of a run's task that it may become an idle slot again.
+	Reusable bool `json:"reusable,omitempty" since:"2"`
+	// Use is set for a slot that has served a run, and for a task that got such a slot or may leave one.
+	Use SlotUse `json:"use,omitzero" since:"2"`
 }
 
 // SlotID is the ID of the slot with a number. Numbers are never used again.
@@ -228,6 +237,9 @@ type Application struct {
 
 // Temperature says how a run's task in a pool started: "warm", or "cold" and why.
 func (t *Task) Temperature() string {
+	if t.Warm && t.Use.Runs > 0 {
+		return "warm, in the slot that " + t.Use.LastRun + " left"
+	}
 	if t.Warm {
 		return "warm"
 	}

@@ -21,6 +21,7 @@ func poolSettings(p *model.PoolSpec) settingList {
 			}
 		}, write: func(w *writer) { w.shapes(p.Shapes) }},
 		durationSetting("idle_timeout", &p.IdleTimeout),
+		flagSetting("reuse", &p.Reuse),
 		textSetting("time_zone", &p.Schedule.TimeZone),
 		{read: func(b *body) { readWindows(b, p) }, show: func(f *fields) {
 			for i, w := range p.Schedule.Windows {

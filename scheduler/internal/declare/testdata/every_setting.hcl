@@ -108,6 +108,7 @@ group "reports" {
 pool "fast" {
   engine       = "default"
   idle_timeout = "1h"
+  reuse        = true
   time_zone    = "UTC"
   shape {
     role = "driver"

@@ -1,0 +1,29 @@
+package model
+
+import "time"
+
+// MaxSlotRuns is how many runs a slot serves at most, in a pool with reuse.
+const MaxSlotRuns = 50
+
+// SlotUse says whom a slot has served, and so whom alone it may serve again.
+type SlotUse struct {
+	Owner string `json:"owner"`
+	Group string `json:"group"`
+	// Access is a hash of the owner's grants and the group's settings, secrets among them.
+	Access string `json:"access"`
+	// Runs counts the runs that have ended in the slot, and LastRun is the ID of the latest.
+	Runs    int    `json:"runs,omitempty"`
+	LastRun string `json:"last_run,omitempty"`
+}
+
+// Used reports whether the task is an idle slot that has served a run.
+func (t *Task) Used() bool { return t.Idle() && t.Use.Runs > 0 }
+
+// Retirement records why a slot of a pool with reuse serves no further run.
+type Retirement struct {
+	At   time.Time `json:"at"`
+	Role Role      `json:"role"`
+	// Runs is how many runs it had served.
+	Runs   int    `json:"runs"`
+	Reason string `json:"reason"`
+}
