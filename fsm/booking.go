@@ -85,8 +85,11 @@ func (tx *txn) stopTask(task *model.Task, reason string) {
 	case model.TaskReserved, model.TaskWaiting:
 		tx.removeTask(task)
 	case model.TaskStopping:
+		if task.Reusable {
+			tx.moveTask(task, model.TaskStopping, func(t *model.Task) { t.Reason, t.Reusable = reason, false })
+		}
 	default:
-		tx.moveTask(task, model.TaskStopping, func(t *model.Task) { t.Reason = reason })
+		tx.moveTask(task, model.TaskStopping, func(t *model.Task) { t.Reason, t.Reusable = reason, false })
 	}
 }
 

@@ -89,7 +89,11 @@ func (tx *txn) finish(run *model.Run, state model.RunState, outcome model.Outcom
 
 func (tx *txn) stopAll(run *model.Run, reason string) {
 	for _, task := range slices.Collect(tx.RunTasks(run.ID)) {
-		tx.stopTask(task, reason)
+		if run.State == model.RunSucceeded && task.Role == model.RoleExecutor {
+			tx.releaseTask(task, reason)
+		} else {
+			tx.stopTask(task, reason)
+		}
 	}
 }
 

@@ -127,7 +127,7 @@ func (c *SetDriver) apply(tx *txn) error {
 	if run.Driver.URL != "" {
 		for _, task := range slices.Collect(tx.RunTasks(run.ID)) {
 			if task.Role == model.RoleExecutor && task.State != model.TaskReserved {
-				tx.stopTask(task, "its SparkContext stopped")
+				tx.releaseTask(task, "its SparkContext stopped")
 			}
 		}
 	}

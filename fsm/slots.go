@@ -78,6 +78,7 @@ func (c *AdjustSlots) apply(tx *txn) error {
 	}
 	for _, id := range c.Retire {
 		if slot := tx.Task(id); slot != nil && slot.Idle() && slot.Pool == pool.Name {
+			tx.retireUsed(slot)
 			tx.stopTask(slot, "the pool no longer needs this slot")
 		}
 	}
@@ -94,12 +95,7 @@ func (c *AdjustSlots) apply(tx *txn) error {
 			continue
 		}
 		booked[shape]++
-		slot := &model.Task{Pool: pool.Name, Role: place.Role, CU: place.CU, Worker: place.Worker, State: model.TaskReserved}
-		tx.editInstallation(func(i *model.Installation) {
-			i.LastSlot++
-			slot.ID, slot.Number = model.SlotID(i.LastSlot), i.LastSlot
-		})
-		tx.addTask(slot)
+		tx.addSlot(&model.Task{Pool: pool.Name, Role: place.Role, CU: place.CU, Worker: place.Worker, State: model.TaskReserved})
 	}
 	for _, id := range c.Warm {
 		slot := tx.Task(id)
@@ -110,6 +106,15 @@ func (c *AdjustSlots) apply(tx *txn) error {
 		tx.moveTask(slot, model.TaskStarting, func(t *model.Task) { t.Runtime, t.Stamp = c.Runtime, tx.Stamp(pool, "") })
 	}
 	return nil
+}
+
+// addSlot gives a new slot its ID, and books it.
+func (tx *txn) addSlot(slot *model.Task) {
+	tx.editInstallation(func(i *model.Installation) {
+		i.LastSlot++
+		slot.ID, slot.Number = model.SlotID(i.LastSlot), i.LastSlot
+	})
+	tx.addTask(slot)
 }
 
 // WarmSlot records that a slot has rehearsed.
@@ -194,7 +199,7 @@ func (s *Step) slots(tx *txn, run *model.Run, drivers int) ([]*model.Task, error
 		}
 		slot := tx.Task(id)
 		if slot == nil || seen[id] || !slot.Idle() || slot.Pool != run.Pool || slot.Role != role || slot.CU != cu ||
-			slot.State == model.TaskStopping || (slot.State != model.TaskReserved && slot.Stamp != stamp) {
+			slot.State == model.TaskStopping || (slot.State != model.TaskReserved && slot.Stamp != stamp) || (slot.Used() && !tx.MayReuse(run, slot)) {
 			return nil, fmt.Errorf("%s is not a free slot for a %s of the run", id, role)
 		}
 		if worker := tx.worker(slot.Worker); !worker.Hosts(pool) || !worker.Suits(run) {
@@ -238,10 +243,13 @@ func (tx *txn) takeSlot(run *model.Run, slot *model.Task) {
 	}
 	task.Cold = tx.whyCold(run, slot)
 	task.Warm = task.Cold == ""
+	tx.beginUse(run, slot, task)
 	tx.addTask(task)
 	start := model.Start{Warm: true, Reason: fmt.Sprintf("the %s took a warm slot of pool %s", slot.Role, run.Pool)}
 	if !task.Warm {
 		start = model.Start{Reason: task.Cold}
+	} else if slot.Used() {
+		start.Reason = fmt.Sprintf("the %s reused the slot of pool %s that %s left", slot.Role, run.Pool, slot.Use.LastRun)
 	}
 	// A start is warm only if all of the run's minimum is.
 	if run.Start == nil || (run.Start.Warm && !task.Warm && run.ExecutorsStarted == 0 && run.Executors <= run.MinExecutors) {

@@ -15,6 +15,8 @@ type ClaimTask struct {
 	Alloc string `json:"alloc"`
 	Nonce string `json:"nonce"`
 	TLS   bool   `json:"tls,omitempty" since:"2"`
+	// Reuse says that the launcher of a reusable task can serve more than one run.
+	Reuse bool `json:"reuse,omitempty" since:"2"`
 }
 
 func (c *ClaimTask) apply(tx *txn) error {
@@ -30,7 +32,9 @@ func (c *ClaimTask) apply(tx *txn) error {
 	case task.Nonce != "":
 		return Refuse(ErrConflict, "%s was already started by allocation %s, and a task starts only once", c.Task, task.Alloc)
 	}
-	tx.moveTask(task, model.TaskRunning, func(t *model.Task) { t.Alloc, t.Nonce, t.TLS = c.Alloc, c.Nonce, c.TLS })
+	tx.moveTask(task, model.TaskRunning, func(t *model.Task) {
+		t.Alloc, t.Nonce, t.TLS, t.Reusable = c.Alloc, c.Nonce, c.TLS, t.Reusable && c.Reuse
+	})
 	if task.Idle() {
 		return nil
 	}
@@ -91,6 +95,7 @@ type EndTask struct {
 	// Used is the launcher's last measure of the task, and Spark the driver's last report of its work.
 	Used  *model.TaskUse   `json:"used,omitempty" since:"2"`
 	Spark *model.SparkWork `json:"spark,omitempty" since:"2"`
+	Slot  SlotEnd          `json:"slot,omitzero" since:"2"`
 }
 
 func (c *EndTask) apply(tx *txn) error {
@@ -115,6 +120,7 @@ func (c *EndTask) apply(tx *txn) error {
 	} else if run.State.Active() {
 		c.endExecutor(tx, run, task)
 	}
+	c.endUse(tx, run, task)
 	return nil
 }
 

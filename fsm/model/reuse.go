@@ -5,6 +5,13 @@ import "time"
 // MaxSlotRuns is how many runs a slot serves at most, in a pool with reuse.
 const MaxSlotRuns = 50
 
+// UsedSlotTimeout is how long a slot that has served a run waits for its owner's next.
+const UsedSlotTimeout = 10 * time.Minute
+
+// ReturnTimeout is how long an executor whose SparkContext has stopped has to become an idle slot. Its launcher gives
+// up by then, and the servers stop its job after twice as long.
+const ReturnTimeout = 20 * time.Second
+
 // SlotUse says whom a slot has served, and so whom alone it may serve again.
 type SlotUse struct {
 	Owner string `json:"owner"`
@@ -18,6 +25,9 @@ type SlotUse struct {
 
 // Used reports whether the task is an idle slot that has served a run.
 func (t *Task) Used() bool { return t.Idle() && t.Use.Runs > 0 }
+
+// Returning reports whether the task has done its work, and may be about to become an idle slot.
+func (t *Task) Returning() bool { return t.Reusable && t.State == TaskStopping }
 
 // Retirement records why a slot of a pool with reuse serves no further run.
 type Retirement struct {

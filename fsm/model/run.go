@@ -94,6 +94,8 @@ type Run struct {
 	Pool        string `json:"pool,omitempty"`
 	Application string `json:"application,omitempty"`
 	Cold        Cold   `json:"cold,omitempty"`
+	// NoReuse says why a run in a pool with reuse neither takes nor leaves a used slot.
+	NoReuse string `json:"no_reuse,omitempty" since:"2"`
 	// History is set for a History Server: it is the ID of the finished run that it shows.
 	History string `json:"history,omitempty"`
 	Shape

@@ -30,6 +30,10 @@ type Pool struct {
 	IdleCUSeconds float64 `json:"idle_cu_seconds"`
 	QueuedRuns    int     `json:"queued_runs"`
 	ActiveRuns    int     `json:"active_runs"`
+	// Reused counts the drivers and executors that got a slot which had served a run. Retired lists the latest
+	// slots that serve no further run, oldest first.
+	Reused  int                `json:"reused,omitempty"`
+	Retired []model.Retirement `json:"retired,omitempty"`
 	// NextStart is when the next window opens. NextStop is when the open one
 	// closes or, if that is sooner, the idle timeout is up.
 	NextStart time.Time `json:"next_start,omitzero"`
@@ -42,6 +46,8 @@ type PoolSlots struct {
 	Warm    int `json:"warm"`
 	Warming int `json:"warming"`
 	Busy    int `json:"busy"`
+	// Used counts those of the warm slots that have served a run, and so serve only its owner and group.
+	Used int `json:"used,omitempty"`
 	// Spare slots have room on a worker and no process. Unplaced ones have neither.
 	Spare    int `json:"spare"`
 	Unplaced int `json:"unplaced"`

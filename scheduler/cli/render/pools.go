@@ -3,6 +3,7 @@ package render
 import (
 	"fmt"
 	"io"
+	"strconv"
 
 	"github.com/sparkyard/sparkyard/fsm/model"
 	"github.com/sparkyard/sparkyard/scheduler/api"
@@ -32,6 +33,9 @@ func PoolStatus(w io.Writer, p api.Pool) error {
 	t.Field("Size", fmt.Sprintf("%d CU; %d reserved now, %d in use", p.SizeCU(), p.ReservedCU, p.BusyCU))
 	t.Field("Runs", fmt.Sprintf("%d queued, %d active", p.QueuedRuns, p.ActiveRuns))
 	t.Field("Idle usage", fmt.Sprintf("%.2f CU-hours", p.IdleCUSeconds/3600))
+	if p.Reuse {
+		t.Field("Reuse", "slots were reused "+model.Plural(p.Reused, "time"))
+	}
 	if p.IdleTimeout > 0 {
 		t.Field("Idle timeout", p.IdleTimeout)
 	}
@@ -44,12 +48,22 @@ func PoolStatus(w io.Writer, p api.Pool) error {
 		return err
 	}
 	header := []string{"ROLE", "CU", "MIN", "MAX", "WARM", "WARMING", "BUSY", "SPARE", "UNPLACED", "MEMORY"}
-	return text.Section(w, "Slots", p.Slots, header, func(s api.PoolSlots) []any {
+	err := text.Section(w, "Slots", p.Slots, header, func(s api.PoolSlots) []any {
 		memory := ""
 		if s.MemoryMB > 0 {
 			memory = text.Bytes(int64(s.MemoryMB) << 20)
 		}
-		return []any{s.Role, s.CU, s.Min, s.Max, s.Warm, s.Warming, s.Busy, s.Spare, s.Unplaced, memory}
+		warm := strconv.Itoa(s.Warm)
+		if s.Used > 0 {
+			warm += fmt.Sprintf(" (%d used)", s.Used)
+		}
+		return []any{s.Role, s.CU, s.Min, s.Max, warm, s.Warming, s.Busy, s.Spare, s.Unplaced, memory}
+	})
+	if err != nil {
+		return err
+	}
+	return text.Section(w, "Retired slots", p.Retired, []string{"TIME", "ROLE", "RUNS", "REASON"}, func(r model.Retirement) []any {
+		return []any{r.At, r.Role, r.Runs, r.Reason}
 	})
 }
 

@@ -38,6 +38,8 @@ type shapeSlots struct {
 	coming int
 	// fresh counts the busy slots whose warm start has only just begun.
 	fresh int
+	// comingBack are the tasks of finished runs that are about to become idle slots again.
+	comingBack []*model.Task
 	// awaited is set if a run waits for this shape, and needsCold if that run cannot use the pool's warm processes.
 	awaited, needsCold bool
 }
@@ -188,12 +190,14 @@ func (pp *poolPlanner) readPool(record *model.Pool, runtime string) *pool {
 			if r.busy++; task.State == model.TaskStopping || drainsSoon(task) {
 				r.returning++
 			}
-			if task.Warm && task.State != model.TaskStopping && !pp.due(task.BookedAt.Add(refillPause)) {
+			if task.Reusable {
+				pp.readReusable(r, task)
+			} else if task.Warm && task.State != model.TaskStopping && !pp.due(task.BookedAt.Add(refillPause)) {
 				r.fresh++
 			}
 		case task.State == model.TaskStopping:
 			r.leaving++
-		case !p.Reserves() || !p.mayStay(pp.State.Worker(task.Worker), task):
+		case !p.Reserves() || !p.mayStay(pp.State.Worker(task.Worker), task) || pp.worn(p, task):
 			r.leaving++
 			p.adjust.Retire = append(p.adjust.Retire, task.ID)
 		default:

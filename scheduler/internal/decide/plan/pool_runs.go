@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"iter"
+	"math"
 	"slices"
 	"strings"
 
@@ -284,8 +285,11 @@ func (pp *poolPlanner) choose(p *pool, set *shapeSlots, r *run, n int) []*model.
 	stamp := pp.State.Stamp(p.Pool, r.Group)
 	suits := pp.suits(r)
 	usable := slices.DeleteFunc(slices.Clone(set.idle), func(slot *model.Task) bool {
-		return !suits(slot) || !onlyReserved(slot) && slot.Stamp != stamp
+		return !suits(slot) || !onlyReserved(slot) && slot.Stamp != stamp || slot.Used() && !pp.State.MayReuse(r.Run, slot)
 	})
+	if pp.awaitsUsed(set, r, usable, n) {
+		return nil
+	}
 	if len(usable) < n {
 		if countOf(set.idle, suits)+set.leaving+set.coming >= n {
 			set.needsCold = set.needsCold || stamp != p.stamp
@@ -294,6 +298,9 @@ func (pp *poolPlanner) choose(p *pool, set *shapeSlots, r *run, n int) []*model.
 		return nil
 	}
 	rank := func(slot *model.Task) int {
+		if slot.Used() {
+			return math.MinInt32
+		}
 		if slot.Warm && slot.Runtime == r.Runtime && r.Cold[set.Role] == "" {
 			return -1
 		}

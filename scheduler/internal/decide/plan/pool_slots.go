@@ -30,11 +30,13 @@ func (pp *poolPlanner) refill(p *pool) {
 		// The least warm slots are retired first.
 		slices.SortStableFunc(r.idle, func(a, b *model.Task) int { return p.warmth(a) - p.warmth(b) })
 		p.retire(r, len(r.idle)+r.busy-r.Max, func(*model.Task) bool { return true })
+		putBack := pp.setUsedAside(r)
 		p.retire(r, countOf(r.idle, p.current)-r.target(), p.current)
 		p.retire(r, countOf(r.idle, p.ready)+countOf(r.idle, p.outdated)-r.target(), p.outdated)
 		if mayWarm && !r.needsCold {
 			p.warm(r)
 		}
+		putBack()
 	}
 }
 

@@ -46,7 +46,7 @@ func (p *pass) reconcileClaimed(task *model.Task, rec *record) action {
 	stoppable := !task.Job.External && !rec.stopped && (job == nil || !job.Stop)
 	reachable := alloc != nil && !p.unreachable(alloc.NodeID, alloc.ClientStatus)
 	switch {
-	case task.State == model.TaskStopping && stoppable:
+	case task.State == model.TaskStopping && stoppable && (!task.Returning() || p.reached(task.Since.Add(2*model.ReturnTimeout))):
 		return p.stopJob(key, rec, false)
 	case !reachable:
 		if p.graceOver(rec) && p.reached(rec.checkAt) {

@@ -6,7 +6,6 @@ import (
 	"strconv"
 
 	"github.com/sparkyard/sparkyard/fsm"
-	"github.com/sparkyard/sparkyard/fsm/model"
 	"github.com/sparkyard/sparkyard/plugins/spark"
 	"github.com/sparkyard/sparkyard/scheduler/api"
 	"github.com/sparkyard/sparkyard/scheduler/internal/node/protocol"
@@ -29,7 +28,7 @@ func (s *Server) taskRoutes() {
 	openRoute(s, "POST /v1/task/heartbeat", func(r *http.Request, in protocol.Heartbeat) (protocol.TaskStatus, error) {
 		return s.term().Tasks.Heartbeat(r.Context(), bearer(r), in)
 	})
-	openRoute(s, "POST /v1/task/exit", func(r *http.Request, in model.Outcome) (none, error) {
+	openRoute(s, "POST /v1/task/exit", func(r *http.Request, in protocol.Ending) (none, error) {
 		return none{}, s.term().Tasks.Exit(r.Context(), bearer(r), in)
 	})
 	openRoute(s, "PUT /v1/task/logs/{stream}/{segment}", s.putLog)

@@ -103,6 +103,9 @@ func (b *Builder) BuildInGroup(state *fsm.State, site settings.Site, group *mode
 	}
 	if pool != nil {
 		d.Run.Pool, d.Run.Cold = pool.Name, coldRoles(d, engine.CU, site.Files)
+		if pool.Reuse {
+			d.Run.NoReuse = settings.NoReuse(&d.Spec)
+		}
 	}
 	if !resolved.AllOrNothing {
 		d.borrow(state, !d.Run.Preemptible && settings.Named(api.ConfPreemptible, program.Conf, conf) != "")

@@ -76,6 +76,7 @@ func (s *Service) Claim(ctx context.Context, claim protocol.Claim) (protocol.Cla
 		return protocol.Claimed{}, fsm.Refuse(fsm.ErrForbidden, "allocation %s is not of the job that Sparkyard registered for %s", who.AllocID, task.ID)
 	}
 	command := &fsm.ClaimTask{Task: task.ID, Alloc: who.AllocID, Nonce: access.NonceDigest(claim.Nonce), TLS: claim.TLS && task.Role == model.RoleDriver}
+	command.Reuse = task.Reusable && claim.Reuse
 	if _, err := s.Log.Apply(ctx, command); err != nil {
 		return protocol.Claimed{}, err
 	}
@@ -137,7 +138,8 @@ func (s *Service) assignment(ctx context.Context, state *fsm.State, task *model.
 	}
 	assignment := protocol.Assignment{Run: run.ID, Owner: run.Submitter(), Role: task.Role, Number: task.Number, Spec: spec, Shape: run.Shape, Runtime: runtime}
 	// The group's Nomad Variables may have brought settings that the run did not have.
-	assignment.Warm = task.Warm && settings.Cold(&spec, task.Role, state.Engine(run.Engine).CU) == ""
+	suitsSlot := settings.Cold(&spec, task.Role, state.Engine(run.Engine).CU) == ""
+	assignment.Warm, assignment.Reusable = task.Warm && suitsSlot, task.Reusable && suitsSlot
 	assignment.Lease, assignment.TLS = s.lease(run, task), protocol.PortSecret(task, spec) != ""
 	return assignment, nil
 }
@@ -180,6 +182,9 @@ func (s *Service) Heartbeat(ctx context.Context, token string, beat protocol.Hea
 			_, changed = state.WatchTask(task.ID)
 		}
 		status := protocol.TaskStatus{State: task.State, Reason: access.OwnerNote(state, run, task.Reason), Driver: run.Driver, Lease: s.lease(run, task)}
+		if task.Returning() {
+			status.Returning, status.Succeeded = true, run.State == model.RunSucceeded
+		}
 		if status != beat.Seen || !commit.Await(ctx, deadline, changed, nil) {
 			return status, nil
 		}
@@ -187,7 +192,8 @@ func (s *Service) Heartbeat(ctx context.Context, token string, beat protocol.Hea
 }
 
 // Exit ends a task with what its launcher saw.
-func (s *Service) Exit(ctx context.Context, token string, outcome model.Outcome) error {
+func (s *Service) Exit(ctx context.Context, token string, ending protocol.Ending) error {
+	outcome := ending.Outcome
 	if task := s.Credentials.UnknownTask(s.Log.State(), token); task != "" && !access.AwaitsRestore(s.Log.State()) {
 		s.Recovery.ExitOfUnknown(task, sanitize(outcome))
 		return nil
@@ -198,7 +204,7 @@ func (s *Service) Exit(ctx context.Context, token string, outcome model.Outcome)
 	}
 	outcome = sanitize(outcome)
 	outcome.Unstarted = outcome.Failed() && s.unstarted(task, outcome)
-	_, err = s.Log.Apply(ctx, &fsm.EndTask{Task: task.ID, Outcome: outcome, Progress: s.Reports.Progress(task.Run)})
+	_, err = s.Log.Apply(ctx, &fsm.EndTask{Task: task.ID, Outcome: outcome, Slot: slotEnd(task, ending), Progress: s.Reports.Progress(task.Run)})
 	return err
 }
 
@@ -228,7 +234,19 @@ func sanitize(outcome model.Outcome) model.Outcome {
 	if !slices.Contains(launcherCauses, outcome.Kind) {
 		outcome.Kind = model.CauseExit
 	}
-	line := strings.Join(strings.Fields(secrets.MaskText(outcome.Cause)), " ")
-	outcome.Cause = fmt.Sprintf("%.*s", maxCause, cmp.Or(line, string(outcome.Kind)))
+	outcome.Cause = cmp.Or(oneLine(outcome.Cause), string(outcome.Kind))
 	return outcome
+}
+
+// oneLine limits and masks a text that a task has sent.
+func oneLine(text string) string {
+	return fmt.Sprintf("%.*s", maxCause, strings.Join(strings.Fields(secrets.MaskText(text)), " "))
+}
+
+// slotEnd is what a launcher says about its slot, if its pool has reuse.
+func slotEnd(task *model.Task, ending protocol.Ending) fsm.SlotEnd {
+	if task.Use.Owner == "" {
+		return fsm.SlotEnd{}
+	}
+	return fsm.SlotEnd{Nonce: access.NonceDigest(ending.Nonce), Retired: oneLine(ending.Retired), Restarted: oneLine(ending.Restarted)}
 }

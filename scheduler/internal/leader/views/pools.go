@@ -40,7 +40,7 @@ func poolStatus(state *fsm.State, pool *model.Pool) api.Pool {
 		PoolSpec: pool.PoolSpec, Owner: pool.Owner, State: pool.State, Reason: pool.Reason, Since: pool.Since,
 		Waiting: outlook.Waiting, Runtime: outlook.Runtime, NextStart: outlook.NextStart, NextStop: outlook.NextStop,
 		ReservedCU: pool.ReservedCU, BusyCU: pool.Tally.BusyCU, IdleCUSeconds: float64(pool.IdleUsage(now)) / 1000,
-		QueuedRuns: pool.Tally.Queued, ActiveRuns: pool.Tally.Active,
+		QueuedRuns: pool.Tally.Queued, ActiveRuns: pool.Tally.Active, Reused: pool.Reused, Retired: pool.Retired,
 	}
 	tasks := slices.Collect(state.PoolTasks(pool.Name))
 	for _, shape := range pool.Shapes {
@@ -52,6 +52,8 @@ func poolStatus(state *fsm.State, pool *model.Pool) api.Pool {
 				slots.Busy++
 			case task.State == model.TaskReserved || task.State == model.TaskStopping:
 				slots.Spare++
+			case task.Used():
+				slots.Warm, slots.Used = slots.Warm+1, slots.Used+1
 			case task.Warm:
 				slots.Warm, slots.MemoryMB = slots.Warm+1, max(slots.MemoryMB, task.MemoryMB)
 			default:

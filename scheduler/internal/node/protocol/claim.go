@@ -22,6 +22,8 @@ type Claim struct {
 	Level int `json:"level,omitempty"`
 	// TLS offers to put TLS in front of a driver's UI and Connect ports. The Assignment says whether to.
 	TLS bool `json:"tls,omitempty"`
+	// Reuse offers to serve more than one run. The Assignment says whether to.
+	Reuse bool `json:"reuse,omitempty"`
 }
 
 // Join makes a run of a Nomad job that a user registered. 429 Too Many Requests
@@ -55,6 +57,8 @@ type Assignment struct {
 	Runtime model.Runtime `json:"runtime"`
 	// Warm has the launcher use the JVM that it rehearsed as a slot.
 	Warm bool `json:"warm,omitempty"`
+	// Reusable has the launcher keep its JVM after the run if it can, and offer it in its Ending.
+	Reusable bool `json:"reusable,omitempty"`
 	// TLS says that the servers call this driver's UI and Connect ports with PortTLS.
 	TLS bool `json:"tls,omitempty"`
 	// Lease is set for the driver of a run with retries: once no heartbeat has been

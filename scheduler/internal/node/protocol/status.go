@@ -27,6 +27,10 @@ type TaskStatus struct {
 	Driver model.Driver `json:"driver,omitzero"`
 	// Lease replaces a longer one of the Assignment, since the servers' setting may have changed.
 	Lease time.Duration `json:"lease,omitempty"`
+	// Returning says of a stopping executor that it may become an idle slot, so its launcher lets it end by itself.
+	// Succeeded then says that its run has ended well, and so that the slot may be offered.
+	Returning bool `json:"returning,omitempty"`
+	Succeeded bool `json:"succeeded,omitempty"`
 }
 
 // TaskHeartbeat reports that the launcher lives, and learns what it should do.
@@ -34,9 +38,24 @@ func TaskHeartbeat(ctx context.Context, c *api.Client, beat Heartbeat) (TaskStat
 	return call[TaskStatus](ctx, c, http.MethodPost, "/v1/task/heartbeat", beat)
 }
 
-// ReportExit ends the task. Its logs must have been stored first.
+// Ending is how a task ended and, in a pool with reuse, what becomes of its slot.
+type Ending struct {
+	model.Outcome
+	// Nonce offers the slot for another run. The launcher then claims with it, and gets 410 Gone if the offer was refused.
+	Nonce string `json:"nonce,omitempty"`
+	// Retired says why there is no offer, and Restarted why this run did not get the JVM of the slot's last.
+	Retired   string `json:"retired,omitempty"`
+	Restarted string `json:"restarted,omitempty"`
+}
+
+// ReportEnding ends the task. Its logs must have been stored first.
+func ReportEnding(ctx context.Context, c *api.Client, ending Ending) error {
+	return c.Call(ctx, http.MethodPost, "/v1/task/exit", ending, nil)
+}
+
+// ReportExit is ReportEnding with nothing but an outcome.
 func ReportExit(ctx context.Context, c *api.Client, outcome model.Outcome) error {
-	return c.Call(ctx, http.MethodPost, "/v1/task/exit", outcome, nil)
+	return ReportEnding(ctx, c, Ending{Outcome: outcome})
 }
 
 // SyncDriver sends a report, with the driver's own token.
