@@ -99,16 +99,18 @@ func (c *Evacuate) apply(tx *txn) error {
 	return nil
 }
 
-// explainByDrain gives the drain as the cause if a task was killed or lost on a worker that Nomad or the cloud was
-// taking away.
+// endedByDrain reports whether a task was killed or lost on a worker that Nomad or the cloud was taking away.
+func (tx *txn) endedByDrain(task *model.Task, outcome model.Outcome) bool {
+	worker := tx.worker(task.Worker)
+	return (outcome.Kind == model.CauseLost || outcome.Kind == model.CauseStopped) && worker.Draining() && worker.Drain.Cause != model.DrainScaleDown
+}
+
+// explainByDrain gives the drain as the cause of a task that it ended.
 func (tx *txn) explainByDrain(task *model.Task, outcome model.Outcome) model.Outcome {
-	if outcome.Kind != model.CauseLost && outcome.Kind != model.CauseStopped {
-		return outcome
-	}
-	if worker := tx.worker(task.Worker); worker.Draining() && worker.Drain.Cause != model.DrainScaleDown {
+	if tx.endedByDrain(task, outcome) {
 		// It is not the run's doing, so it counts as a loss.
 		outcome.Kind = model.CauseLost
-		outcome.Cause = fmt.Sprintf("%s, and the %s was still running there at the deadline", worker.DrainReason(), task.Role)
+		outcome.Cause = fmt.Sprintf("%s, and the %s was still running there at the deadline", tx.worker(task.Worker).DrainReason(), task.Role)
 	}
 	return outcome
 }

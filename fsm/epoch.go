@@ -62,7 +62,7 @@ func (tx *txn) recoverRun(run *model.Run) {
 		for _, task := range tasks {
 			tx.removeTask(task)
 		}
-		tx.endAttempt(run, false, model.Outcome{Kind: model.CauseLost, Cause: "its driver was starting when the state was saved"})
+		tx.endAttempt(run, endUnstarted, model.Outcome{Kind: model.CauseLost, Cause: "its driver was starting when the state was saved"})
 		return
 	}
 	for _, task := range tasks {
@@ -102,7 +102,9 @@ func (c *ReleaseRun) apply(tx *txn) error {
 	default:
 		// The new epoch keeps its logs apart from those of attempts that the state has lost.
 		run.Epoch, run.QueuedAt = tx.Installation().Epoch, tx.now
-		run.Started = min(run.Started, max(1, run.Retry.MaxAttempts)-1)
+		if !run.Retry.Supervised() {
+			run.Started = min(run.Started, max(1, run.Retry.MaxAttempts)-1+run.Restarts.Excused)
+		}
 		tx.note(run, "released by "+c.By)
 	}
 	tx.setHeld(run, false)

@@ -79,7 +79,7 @@ func (c *checker) checkRuns() {
 		if kept := (runSums{run.Tasks, run.BookedCU, run.Executors, run.Reserved}); kept != sums {
 			c.require(false, "%s keeps %+v but its tasks give %+v", run.ID, kept, sums)
 		}
-		if run.Executors > run.MaxExecutors || run.Started > max(1, run.Retry.MaxAttempts) {
+		if run.Executors > run.MaxExecutors || !run.Retry.Supervised() && run.Started-run.Restarts.Excused > max(1, run.Retry.MaxAttempts) {
 			c.require(false, "%s has %d executors of %d allowed and started %d times", run.ID, run.Executors, run.MaxExecutors, run.Started)
 		}
 		if run.State.Active() && run.Mode != model.ModeClient && c.state.DriverTask(run.ID) == nil {
@@ -97,7 +97,7 @@ func (l ledgerSums) with(run *model.Run) ledgerSums {
 	l.BookedCU += run.BookedCU
 	if run.State == model.RunQueued {
 		l.Queued++
-		if run.Pool == "" && !run.Held {
+		if run.Pool == "" && inQueue(run) {
 			l.QueuedCU += run.MinCU()
 		}
 	} else if run.State.Active() {

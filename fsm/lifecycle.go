@@ -41,6 +41,9 @@ func (tx *txn) moveRun(run *model.Run, state model.RunState) {
 	switch state {
 	case model.RunQueued:
 		run.QueuedAt = tx.now
+		if run.FirstAdmittedAt.IsZero() && tx.tracksRestarts() {
+			run.FirstAdmittedAt = run.AdmittedAt
+		}
 	case model.RunInitializing:
 		run.AdmittedAt = tx.now
 	case model.RunRunning:
@@ -95,51 +98,6 @@ func (tx *txn) stopAll(run *model.Run, reason string) {
 			tx.stopTask(task, reason)
 		}
 	}
-}
-
-// maxLaunches bounds how often a run is admitted without Nomad starting its driver, beside the tries in starts.go.
-const maxLaunches = 3
-
-// maxBackoff bounds the doubling of the wait between attempts.
-const maxBackoff = 10 * time.Minute
-
-// endAttempt ends an active run's attempt as a failure. The run is queued again if its code never started or it
-// asked for retries, and fails otherwise.
-//
-// A held run stays held unless its launcher saw the driver exit, because the attempt may have succeeded in the part
-// of the log that the restore lost.
-func (tx *txn) endAttempt(run *model.Run, started bool, outcome model.Outcome) {
-	// Preemption before the start does not mean that Nomad cannot launch the run, so maxLaunches does not apply.
-	again := run.Attempt-run.Started-run.FailedStarts.Tries < maxLaunches || outcome.Kind == model.CausePreempted
-	if started {
-		again = run.Started < run.Retry.MaxAttempts
-	}
-	tx.setHeld(run, run.Held && outcome.ExitCode == nil)
-	if !run.Held && (!again || run.Mode != model.ModeCluster) {
-		tx.finish(run, model.RunFailed, outcome)
-		return
-	}
-	tx.moveRun(run, model.RunQueued)
-	if started {
-		backoff := run.Retry.Backoff
-		for n := 1; n < run.Started && backoff < maxBackoff; n++ {
-			backoff = min(2*backoff, maxBackoff)
-		}
-		run.NotBefore = tx.now.Add(backoff)
-	}
-	run.Driver, run.ExecutorFailures, run.FailuresAmong = model.Driver{}, 0, 0
-	text := fmt.Sprintf("attempt %d ended, queued again: %s", run.Attempt, outcome.Cause)
-	if run.Held {
-		text = fmt.Sprintf("held: the restored state does not say how attempt %d ended", run.Attempt)
-	}
-	tx.note(run, text)
-	tx.stopAll(run, text)
-}
-
-// codeStarted reports whether the user's code may have run in the present attempt.
-func (tx *txn) codeStarted(run *model.Run) bool {
-	driver := tx.DriverTask(run.ID)
-	return driver == nil || driver.Nonce != ""
 }
 
 // A timeline keeps its first entries and its latest ones.

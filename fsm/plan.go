@@ -99,7 +99,7 @@ func (s *Step) apply(tx *txn) error {
 		if !run.Preemptible {
 			return errors.New("the run is not preemptible")
 		}
-		tx.endAttempt(run, tx.codeStarted(run), model.Outcome{Kind: model.CausePreempted, Cause: s.Reason})
+		tx.endAttempt(run, tx.presentEnd(run), model.Outcome{Kind: model.CausePreempted, Cause: s.Reason})
 	case OpEvict:
 		tx.finish(run, model.RunFailed, model.Outcome{Kind: model.CauseUnplaceable, Cause: s.Reason})
 	case OpPromise:
@@ -132,6 +132,7 @@ func (s *Step) admit(tx *txn, run *model.Run) error {
 
 // beginAttempt admits a run, and lets a driver that is already up go ahead.
 func (tx *txn) beginAttempt(run *model.Run) {
+	tx.dropOldLogs(run)
 	run.Attempt++
 	tx.moveRun(run, model.RunInitializing)
 	tx.note(run, fmt.Sprintf("admitted with %d CU", run.MinCU()))
@@ -168,6 +169,8 @@ func (tx *txn) checkAdmissible(run *model.Run) error {
 	switch {
 	case run.Held:
 		return errors.New("the run is held")
+	case len(run.Awaits) > 0:
+		return errors.New("the run that it replaces is still stopping")
 	case run.BookedCU > 0:
 		return errors.New("the last attempt's tasks are still stopping")
 	case tx.now.Before(run.NotBefore):

@@ -18,6 +18,8 @@ type Submit struct {
 	DriverTask *model.Task `json:"seat,omitempty"`
 	// QueueLimit, unless zero, bounds the queued runs of the group.
 	QueueLimit int `json:"queue_limit,omitempty"`
+	// Replace cancels the owner's runs of the same name. The new run starts only once their tasks are gone.
+	Replace bool `json:"replace,omitempty" since:"2"`
 }
 
 func (c *Submit) apply(tx *txn) error {
@@ -56,6 +58,11 @@ func (c *Submit) apply(tx *txn) error {
 			return err
 		}
 	}
+	if c.Replace {
+		if err := tx.replaceNamesakes(run); err != nil {
+			return err
+		}
+	}
 	tx.moveRun(run, model.RunQueued)
 	tx.note(run, "submitted")
 	if group.StartsOnDemand() && (group.State == model.GroupSuspended || group.State == model.GroupSuspending) {
@@ -88,7 +95,7 @@ func (c *Submit) check() error {
 	case (r.Mode == model.ModeJob) != (c.DriverTask != nil) || (c.DriverTask != nil && (c.DriverTask.Worker == "" || c.DriverTask.Nonce == "")):
 		return errors.New("a run from a Nomad job, and no other, comes with its driver's worker and nonce")
 	case min(r.DriverCU, r.ExecutorCU, r.MinExecutors, r.InitialExecutors, r.DriverGPUs, r.ExecutorGPUs) < 0 ||
-		min(r.MaxRunTime, r.QueueTimeout, r.Retry.Backoff) < 0:
+		min(r.MaxRunTime, r.QueueTimeout, r.Retry.Backoff, r.Retry.Window) < 0:
 		return errors.New("sizes, counts and times cannot be negative")
 	case max(r.DriverCU, r.ExecutorCU, r.MinExecutors, r.DriverGPUs, r.ExecutorGPUs) > maxCU:
 		return fmt.Errorf("sizes and counts are %d at most", maxCU)
@@ -110,6 +117,8 @@ type SetDriver struct {
 	Driver  model.Driver `json:"driver,omitzero"`
 	// NoExecutors says that the application goes on in its driver alone, and gives up even its minimum.
 	NoExecutors bool `json:"no_executors,omitempty" since:"2"`
+	// CodeName is the name that the application's code gave the context, if the run is to be shown under it.
+	CodeName string `json:"code_name,omitempty" since:"2"`
 }
 
 func (c *SetDriver) apply(tx *txn) error {
@@ -117,6 +126,7 @@ func (c *SetDriver) apply(tx *txn) error {
 	if run == nil || !run.State.Active() || run.Attempt != c.Attempt {
 		return Refuse(ErrGone, "attempt %d of %s is over", c.Attempt, c.Run)
 	}
+	run.CodeName = cmp.Or(c.CodeName, run.CodeName)
 	if c.NoExecutors {
 		c.dropExecutors(tx, run)
 		return nil

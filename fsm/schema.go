@@ -48,7 +48,8 @@ var (
 var (
 	runs = store.NewPaged("runs", func(r *model.Run) uint64 { return r.Seq }, internNames,
 		groupQueues, poolQueues, liveRuns, runsByKey, releasedRuns, runsByTimeout, heldRuns, attachedRuns,
-		runsByOwner, runsByGroup, historyRuns, runBytesByOwner, largeBytesByOwner, queuedByOwner)
+		runsByOwner, runsByGroup, historyRuns, runBytesByOwner, largeBytesByOwner, queuedByOwner,
+		supervisedRuns, runsByApplication, failingRuns)
 
 	groupQueues = &store.Index[model.Run]{
 		Where: func(r *model.Run) bool { return inQueue(r) && r.Pool == "" },
@@ -78,8 +79,9 @@ var (
 	attachedRuns = &store.Index[model.Run]{Where: func(r *model.Run) bool { return r.Attached && !r.State.Terminal() }, Key: seqKey}
 )
 
-// inQueue reports whether a run waits for the planner. A held run waits for an operator instead.
-func inQueue(r *model.Run) bool { return r.State == model.RunQueued && !r.Held }
+// inQueue reports whether a run waits for the planner. A held run waits for an operator instead, and a
+// replacement for the runs that it replaces.
+func inQueue(r *model.Run) bool { return r.State == model.RunQueued && !r.Held && len(r.Awaits) == 0 }
 
 // queueKey orders a queue by priority, highest first, and then by age.
 func queueKey(queue string, r *model.Run) store.Key {

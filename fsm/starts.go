@@ -85,6 +85,12 @@ func (tx *txn) endUnstartedDriver(run *model.Run, task *model.Task, outcome mode
 	if tx.noteFailedStart(run, task) {
 		limit = maxFailedTries
 	}
+	if run.FailedStarts.Tries >= limit && run.Retry.Supervised() {
+		// All these tries count as one failed attempt, after which the run tries anew.
+		run.FailedStarts.Tries = 0
+		tx.endAttempt(run, endFailed, outcome)
+		return
+	}
 	if run.FailedStarts.Tries >= limit {
 		tx.finish(run, model.RunFailed, outcome)
 		return

@@ -135,11 +135,22 @@ func (c *EndTask) endDriver(tx *txn, run *model.Run, task *model.Task) {
 		tx.finish(run, model.RunSucceeded, c.Outcome)
 	case c.Outcome.Unstarted && run.Mode == model.ModeCluster && !run.Held:
 		tx.endUnstartedDriver(run, task, c.Outcome)
+	case !started:
+		tx.endAttempt(run, endUnstarted, c.failure(model.CauseLaunch, "the driver's job ended before the driver started"))
+	case tx.endedByDrain(task, c.Outcome):
+		tx.endAttempt(run, endDrained, c.Outcome)
 	default:
-		tx.endAttempt(run, started, c.failure(model.CauseLaunch, "the driver's job ended before the driver started"))
+		tx.endAttempt(run, endFailed, c.Outcome)
 	}
-	if safe := tx.now.Add(c.RetryAfter); started && c.RetryAfter > 0 && run.State == model.RunQueued && safe.After(run.NotBefore) {
-		run.NotBefore = safe
+	if !started || c.RetryAfter <= 0 {
+		return
+	}
+	safe := tx.now.Add(c.RetryAfter)
+	if run.State == model.RunQueued {
+		run.NotBefore = later(run.NotBefore, safe)
+	}
+	if tx.tracksRestarts() {
+		run.MayRunUntil = safe
 	}
 }
 
@@ -169,7 +180,7 @@ func (c *EndTask) endExecutor(tx *txn, run *model.Run, task *model.Task) {
 		tx.note(run, task.Name()+" failed: "+lost.Cause)
 		excused := c.Outcome.Unstarted && tx.excuseUnstartedExecutor(run, task)
 		if !excused && c.countFailure(tx, run, task) {
-			tx.endAttempt(run, tx.codeStarted(run), model.Outcome{
+			tx.endAttempt(run, tx.presentEnd(run), model.Outcome{
 				Kind:  model.CauseExecutors,
 				Cause: fmt.Sprintf("%d executors failed; the last, executor %d: %s", run.ExecutorFailures, lost.Number, lost.Cause),
 			})

@@ -121,6 +121,7 @@ func (tx *txn) editInstallation(edit func(*model.Installation)) {
 
 // flush stores the drafts. Their keys differ, so the maps' random order cannot change the result.
 func (tx *txn) flush() {
+	tx.startReplacements()
 	for _, run := range tx.runDrafts {
 		if run.State.Terminal() && run.Tasks == 0 && run.ReleasedAt.IsZero() {
 			run.ReleasedAt = tx.now

@@ -61,17 +61,6 @@ const Unbounded = 1 << 20
 // MinCU is what admission books.
 func (s Shape) MinCU() int { return s.DriverCU + s.MinExecutors*s.ExecutorCU }
 
-// Retry is a run's opt-in to further attempts. The zero value means none.
-type Retry struct {
-	// MaxAttempts counts the first attempt too.
-	MaxAttempts int `json:"max_attempts,omitempty"`
-	// Backoff is the wait before the second attempt; it doubles after that.
-	Backoff time.Duration `json:"backoff,omitempty"`
-}
-
-// Enabled reports whether the run may be attempted more than once.
-func (r Retry) Enabled() bool { return r.MaxAttempts > 1 }
-
 // Run is one Spark application.
 type Run struct {
 	// ID is "run-" and Seq, which counts submissions from 1.
@@ -85,6 +74,8 @@ type Run struct {
 	Group  string            `json:"group"`
 	Labels map[string]string `json:"labels,omitempty"`
 	Mode   Mode              `json:"mode"`
+	// CodeName is the name that the application's code gave, for a run that was submitted with none.
+	CodeName string `json:"code_name,omitempty" since:"2"`
 	// Attached runs are cancelled when their client's lease lapses.
 	Attached bool   `json:"attached,omitempty"`
 	Runtime  string `json:"runtime"`
@@ -130,6 +121,14 @@ type Run struct {
 	// started, so the difference is launches that Nomad never carried out.
 	Attempt int `json:"attempt,omitempty"`
 	Started int `json:"started,omitempty"`
+	// Restarts is the record of the attempts that have ended.
+	Restarts Restarts `json:"restarts,omitzero" since:"2"`
+	// MayRunUntil is when the lease lapses of the last driver that was given up without being seen to exit.
+	MayRunUntil time.Time `json:"may_run_until,omitzero" since:"2"`
+	// Awaits lists the runs that this one replaces and that still have tasks. It joins its queue once there is none.
+	// ReplacedBy is set on each of them.
+	Awaits     []string `json:"awaits,omitempty" since:"2"`
+	ReplacedBy string   `json:"replaced_by,omitempty" since:"2"`
 	// Held marks a run that may have got further than a restored state says. A queued one waits for an operator, and an
 	// active one for a sign of life from its driver.
 	Held bool `json:"held,omitempty"`
@@ -178,6 +177,8 @@ type Run struct {
 	AdmittedAt time.Time `json:"admitted_at,omitzero"`
 	RunningAt  time.Time `json:"running_at,omitzero"`
 	EndedAt    time.Time `json:"ended_at,omitzero"`
+	// FirstAdmittedAt is set once the run has been queued again. AdmittedAt is that of the latest attempt.
+	FirstAdmittedAt time.Time `json:"first_admitted_at,omitzero" since:"2"`
 	// ReleasedAt is when the last CU of a finished run was given back.
 	ReleasedAt time.Time `json:"released_at,omitzero"`
 	// LateLogs gives the length of each log, such as "driver-1/stdout", whose end the blob store did not take in time.

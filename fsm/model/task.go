@@ -2,6 +2,7 @@ package model
 
 import (
 	"strconv"
+	"strings"
 	"time"
 )
 
@@ -85,6 +86,16 @@ type Job struct {
 
 // TaskName is a task's name within its run: "driver-1", "executor-3".
 func TaskName(role Role, number int) string { return string(role) + "-" + strconv.Itoa(number) }
+
+// ParseTaskName is the reverse of TaskName. The role is empty if the text is not such a name.
+func ParseTaskName(name string) (Role, int) {
+	word, digits, _ := strings.Cut(name, "-")
+	number, _ := strconv.Atoi(digits) // The comparison below catches a bad one.
+	if role := Role(word); (role == RoleDriver || role == RoleExecutor) && number > 0 && name == TaskName(role, number) {
+		return role, number
+	}
+	return "", 0
+}
 
 func TaskID(run string, role Role, number int) string { return run + "-" + TaskName(role, number) }
 

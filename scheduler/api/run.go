@@ -45,6 +45,10 @@ type Run struct {
 	// Attempt counts admissions, and Started those in which the user's code started.
 	Attempt int `json:"attempt,omitempty"`
 	Started int `json:"started,omitempty"`
+	// Restarts is the record of the attempts that have ended.
+	Restarts model.Restarts `json:"restarts,omitzero"`
+	// Awaits lists the runs that this one replaces, for as long as it waits for their tasks to stop.
+	Awaits []string `json:"awaits,omitempty"`
 	// Held marks a run that may have progressed since the snapshot that was restored.
 	Held bool `json:"held,omitempty"`
 	// NotBefore is the earliest time at which a requeued run is admitted again.
@@ -78,6 +82,8 @@ type Run struct {
 	AdmittedAt  time.Time `json:"admitted_at,omitzero"`
 	RunningAt   time.Time `json:"running_at,omitzero"`
 	EndedAt     time.Time `json:"ended_at,omitzero"`
+	// FirstAdmittedAt is set once the run has been queued again. AdmittedAt is that of the latest attempt.
+	FirstAdmittedAt time.Time `json:"first_admitted_at,omitzero"`
 	// ReleasedAt is when a finished run gave back its last CU.
 	ReleasedAt time.Time     `json:"released_at,omitzero"`
 	Events     []model.Event `json:"events,omitempty"`

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/sparkyard/sparkyard/fsm/model"
@@ -22,6 +23,7 @@ const (
 	RuleSetAside    = "held"
 	RuleReclaim     = "reclaim"
 	RuleRestored    = "restored"
+	RuleReplace     = "replace"
 	RulePool        = "pool"
 	RuleQueue       = "queue"
 
@@ -53,6 +55,21 @@ const maxHolders = 5
 
 const heldReason = "held since a restore, as it may have run already; start it with `sparkyard run release`, or cancel it"
 
+// outsideQueue explains a queued run that does not wait for capacity yet. For any other run the rule is empty.
+func outsideQueue(r *model.Run, now time.Time) Explanation {
+	switch {
+	case r.State != model.RunQueued:
+	case r.Held:
+		return Explanation{Rule: RuleRestored, Reason: heldReason}
+	case len(r.Awaits) > 0:
+		return Explanation{Rule: RuleReplace, Reason: "it starts once the tasks of " + strings.Join(r.Awaits, ", ") + ", which it replaces, have stopped"}
+	case r.Attempt == 0 && now.Before(r.NotBefore):
+		return Explanation{Rule: RuleReplace, Reason: fmt.Sprintf(
+			"the driver of the run that it replaces is out of reach, and its lease lapses in %s", r.NotBefore.Sub(now).Round(time.Second))}
+	}
+	return Explanation{}
+}
+
 // Explain says why a run waits. It runs a real cycle, so it cannot disagree with the planner.
 func Explain(in Input, id string) Explanation {
 	r := in.State.Run(id)
@@ -62,8 +79,8 @@ func Explain(in Input, id string) Explanation {
 	if r.State.Terminal() {
 		return Explanation{Reason: fmt.Sprintf("the run is over: %s", r.State)}
 	}
-	if r.State == model.RunQueued && r.Held {
-		return Explanation{Rule: RuleRestored, Reason: heldReason}
+	if e := outsideQueue(r, in.Now); e.Rule != "" {
+		return e
 	}
 	ex := explainRun(in, r)
 	e := Explanation{Rule: ex.rule, Reason: ex.reason}
@@ -114,8 +131,8 @@ func orderedQueue(in Input, record *model.Run) []*model.Run {
 // Waiting is the reason alone, for a queued run. For any other it is empty.
 func Waiting(in Input, id string) string {
 	if r := in.State.Run(id); r != nil && r.State == model.RunQueued {
-		if r.Held {
-			return heldReason
+		if e := outsideQueue(r, in.Now); e.Rule != "" {
+			return e.Reason
 		}
 		return explainRun(in, r).reason
 	}
