@@ -56,6 +56,8 @@ type Runtime struct {
 	SparkHome string `json:"spark_home"`
 	JavaHome  string `json:"java_home"`
 	Python    string `json:"python,omitempty"`
+	// Cache is the folder in which the worker keeps a class-data archive for this runtime.
+	Cache string `json:"cache,omitempty" since:"2"`
 }
 
 // Usable reports whether new tasks may be placed on the worker.

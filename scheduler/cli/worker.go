@@ -4,6 +4,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sparkyard/sparkyard/scheduler/internal/edge/consul"
+	"github.com/sparkyard/sparkyard/scheduler/internal/node/classdata"
 	"github.com/sparkyard/sparkyard/scheduler/internal/node/worker"
 )
 
@@ -31,6 +32,7 @@ and reads the usual variables for their tokens and certificates.`,
 	flags.StringArrayVar(&options.Runtimes, "runtime", nil, "a Spark installation, as `SPARK_HOME[,java=DIR][,python=PROGRAM]`, or \"image\" if it is in the container; repeatable (default: from SPARK_HOME or PATH)")
 	flags.StringArrayVar(&options.Volumes, "volume", nil, "a Nomad host volume that isolated tasks mount read-only, as `NAME=PATH`; repeatable")
 	flags.StringArrayVar(&options.Scratch, "scratch", nil, "a disk for shuffle and spill, as `NAME=PATH` of a writable Nomad host volume; repeatable")
+	flags.StringVar(&options.Cache, "cache", classdata.DefaultCache, "`folder` for the class-data archives that make Spark start sooner; empty for none")
 	flags.StringVar(&options.Launcher, "launcher", "", "`path` of the sparkyard binary that tasks start (default: this one)")
 	flags.StringVar(&prefix, "consul-prefix", consul.DefaultPrefix, "the servers' consul.prefix")
 	cmd.AddCommand(workerListCommand())

@@ -185,7 +185,7 @@ func loopbackInterface() string {
 }
 
 func (s *Site) workerArgs(spec NodeSpec) []string {
-	args := []string{"worker", "--engine", spec.Engine, "--cu", strconv.Itoa(spec.CU)}
+	args := []string{"worker", "--engine", spec.Engine, "--cu", strconv.Itoa(spec.CU), "--cache=" + s.Tools.Cache}
 	for _, r := range s.Tools.Runtimes {
 		args = append(args, "--runtime", worker.FormatRuntime(r))
 	}

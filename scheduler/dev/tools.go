@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/sparkyard/sparkyard/fsm/model"
+	"github.com/sparkyard/sparkyard/scheduler/internal/node/classdata"
 	"github.com/sparkyard/sparkyard/scheduler/internal/node/worker"
 )
 
@@ -17,6 +18,8 @@ type Tools struct {
 	Sparkyard, Nomad, Consul string
 	// Runtimes are the Spark installations. Clients get the first.
 	Runtimes []model.Runtime
+	// Cache is the folder for their class-data archives, which all of the user's stacks share. It may be empty.
+	Cache string
 }
 
 // FindTools looks in what `make tools` installed, from the working directory or
@@ -41,7 +44,7 @@ func findTools(self string, roots []string) (Tools, error) {
 			break
 		}
 	}
-	tools := Tools{Sparkyard: self}
+	tools := Tools{Sparkyard: self, Cache: userCache()}
 	var err error
 	if tools.Nomad, err = findProgram(installed, "nomad"); err != nil {
 		return Tools{}, err
@@ -51,6 +54,15 @@ func findTools(self string, roots []string) (Tools, error) {
 	}
 	tools.Runtimes, err = findRuntimes(installed)
 	return tools, err
+}
+
+// userCache makes Sparkyard's folder in the user's cache folder. It is empty if that fails.
+func userCache() string {
+	dir, err := os.UserCacheDir()
+	if dir = filepath.Join(dir, "sparkyard"); err != nil || classdata.Prepare(dir) != nil {
+		return ""
+	}
+	return dir
 }
 
 func findProgram(installed, name string) (string, error) {
@@ -91,7 +103,7 @@ func findRuntimes(installed string) ([]model.Runtime, error) {
 // volumes are the paths that an isolated task needs. Mounting the system's own
 // folders spares Nomad from copying them into each task's chroot.
 func (t Tools) volumes() []model.Volume {
-	paths := []string{"/usr", "/bin", "/lib", "/lib64", t.Sparkyard}
+	paths := []string{"/usr", "/bin", "/lib", "/lib64", t.Sparkyard, t.Cache}
 	for _, runtime := range t.Runtimes {
 		paths = append(paths, runtime.SparkHome, runtime.JavaHome)
 		if prefix := filepath.Dir(filepath.Dir(runtime.Python)); runtime.Python != "" && prefix != "/" {

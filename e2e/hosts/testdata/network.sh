@@ -20,7 +20,7 @@ setup() {
 	local layers=$CLUSTER/$1/layers folder lower
 	mkdir -p "$layers"
 	mount -t tmpfs tmpfs "$layers"
-	for folder in /etc /var/lib /opt /mnt /usr/local; do
+	for folder in /etc /var/lib /var/cache /opt /mnt /usr/local; do
 		lower=$folder
 		[ $folder != /usr/local ] || lower=$CLUSTER/spark
 		mkdir -p "$layers$folder"/{upper,work}
@@ -28,7 +28,7 @@ setup() {
 	done
 	# Nor may a host reach the machine's own services through their sockets.
 	mount -t tmpfs tmpfs /run
-	rm -rf /opt/spark /etc/resolv.conf /etc/nomad.d /etc/sparkyard /etc/sparkyard-worker /var/lib/sparkyard
+	rm -rf /opt/spark /etc/resolv.conf /etc/nomad.d /etc/sparkyard /etc/sparkyard-worker /var/{lib,cache}/sparkyard
 	ln -s /usr/local/lib/python3.12/site-packages/pyspark /opt/spark
 	mkdir -p /opt/spark/conf /mnt/shared /etc/systemd/system /etc/nomad.d
 	printf 'spark.%s.defaultJavaOptions %s\n' driver "$JVM_OPTIONS" executor "$JVM_OPTIONS" >/opt/spark/conf/spark-defaults.conf

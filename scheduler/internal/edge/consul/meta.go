@@ -47,6 +47,12 @@ func encodeWorker(w model.Worker) (map[string]string, error) {
 		return nil, fmt.Errorf("%d runtimes and %d volumes take %d entries of service meta and Consul allows %d: announce fewer (a runtime takes 4, a volume 2, a scratch disk 3)",
 			len(w.Runtimes), len(w.Volumes), len(meta), maxMetaPairs)
 	}
+	// Tasks can do without the cache folder, which all runtimes that have one share.
+	for _, r := range w.Runtimes {
+		if r.Cache != "" && len(meta) < maxMetaPairs {
+			meta["cache"] = r.Cache
+		}
+	}
 	for key, value := range meta {
 		if len(value) > maxMetaValueBytes {
 			return nil, fmt.Errorf("the worker's %s is %d bytes long and Consul allows %d: use a shorter one", key, len(value), maxMetaValueBytes)
@@ -71,6 +77,7 @@ func decodeWorker(meta map[string]string) (model.Worker, error) {
 			SparkHome: meta[runtimeKey(i, "spark")],
 			JavaHome:  meta[runtimeKey(i, "java")],
 			Python:    meta[runtimeKey(i, "python")],
+			Cache:     meta["cache"],
 		})
 	}
 	for i := 0; meta[volumeKey(i, "name")] != ""; i++ {

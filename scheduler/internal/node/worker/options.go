@@ -25,6 +25,8 @@ type Options struct {
 	Scratch []string
 	// Launcher is the sparkyard binary as tasks see it; by default this one.
 	Launcher string
+	// Cache is the folder for class-data archives. With none, the worker builds none.
+	Cache string
 }
 
 // Describe checks the options and returns the worker that they describe, less
@@ -52,6 +54,7 @@ func (o Options) Describe() (model.Worker, error) {
 	if w.Runtimes, err = usableRuntimes(w.Runtimes); err != nil {
 		return model.Worker{}, err
 	}
+	addCache(w.Runtimes, o.Cache)
 	for _, text := range o.Volumes {
 		name, path, _ := strings.Cut(text, "=")
 		if name == "" || !filepath.IsAbs(path) {

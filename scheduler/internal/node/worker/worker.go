@@ -11,6 +11,7 @@ import (
 	"os"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	nomadapi "github.com/hashicorp/nomad/api"
@@ -20,6 +21,7 @@ import (
 	"github.com/sparkyard/sparkyard/jobspecs"
 	"github.com/sparkyard/sparkyard/scheduler/internal/edge/consul"
 	"github.com/sparkyard/sparkyard/scheduler/internal/loop"
+	"github.com/sparkyard/sparkyard/scheduler/internal/node/classdata"
 	"github.com/sparkyard/sparkyard/scheduler/internal/server/config"
 )
 
@@ -55,6 +57,12 @@ func RunFromEnv(ctx context.Context, options Options, consulPrefix string) error
 		return fmt.Errorf("offer the launcher to containers: %w", err)
 	}
 	go sweepScratch(ctx, worker.ScratchDisks())
+	// The worker's end must wait until a build's JVM has been killed.
+	var archives sync.WaitGroup
+	defer archives.Wait()
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	archives.Go(func() { classdata.Keep(ctx, worker.Runtimes) })
 	return Run(ctx, worker, download, nomad, checking{Announcer: announcer, nomad: nomad, servers: announcer.Servers})
 }
 

@@ -48,6 +48,8 @@ func (t *Task) jvm(c call) (Launch, error) {
 		"-XX:Tier4InvocationThreshold=40000", "-XX:Tier4MinInvocationThreshold=5000", "-XX:Tier4CompileThreshold=120000",
 		// Standard output belongs to the application.
 		"-Xlog:disable", "-Xlog:all=warning:stderr", "-XX:+DisplayVMOutputToStderr")
+	classPath, classData := t.classPath(c)
+	options = append(options, classData...)
 	// Of two options the JVM takes the later, so the user's cannot change the size.
 	options = append(options, c.options...)
 	if c.name == "copy" {
@@ -66,9 +68,6 @@ func (t *Task) jvm(c call) (Launch, error) {
 		Path:    filepath.Join(t.Dirs.Secrets, c.name+".args"),
 		Content: argumentFile(slices.Concat(options, []string{c.class}, c.hidden)),
 	}
-	classPath := join(":", t.expand(t.setting("extraClassPath"), c.env, true), t.Dirs.Work, t.Dirs.Conf, t.SparkConfDir(),
-		jar.Path, filepath.Join(t.Runtime.SparkHome, "jars", "*"), c.env["SPARK_EXTRA_CLASSPATH"],
-		c.env["HADOOP_CONF_DIR"], c.env["YARN_CONF_DIR"], c.env["SPARK_DIST_CLASSPATH"])
 	properties := map[string]string{}
 	for _, option := range c.options {
 		if property, ok := strings.CutPrefix(option, "-D"); ok {

@@ -16,6 +16,7 @@ import org.apache.xbean.asm9.Opcodes;
  */
 public final class NamelessUser implements ClassFileTransformer {
   private static final String NAME = "spark";
+  private static final String UNIX_SYSTEM = "com/sun/security/auth/module/UnixSystem";
 
   private NamelessUser() {}
 
@@ -23,14 +24,14 @@ public final class NamelessUser implements ClassFileTransformer {
   public static void install(Instrumentation instrumentation) {
     if ("?".equals(System.getProperty("user.name"))) {
       System.setProperty("user.name", NAME);
-      instrumentation.addTransformer(new NamelessUser());
+      ClassPatches.apply(instrumentation, new NamelessUser(), UNIX_SYSTEM);
     }
   }
 
   /** Makes UnixSystem.getUsername, which the login asks, return the name. */
   @Override
   public byte[] transform(ClassLoader loader, String type, Class<?> old, ProtectionDomain domain, byte[] bytes) {
-    if (!"com/sun/security/auth/module/UnixSystem".equals(type)) {
+    if (!UNIX_SYSTEM.equals(type)) {
       return null;
     }
     ClassWriter writer = new ClassWriter(0);

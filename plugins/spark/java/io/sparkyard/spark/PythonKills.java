@@ -33,7 +33,7 @@ public final class PythonKills implements ClassFileTransformer {
   public static synchronized void install(Instrumentation instrumentation) {
     if (!COUNTER.isEmpty()) {
       accountedFor = kills();
-      instrumentation.addTransformer(new PythonKills());
+      ClassPatches.apply(instrumentation, new PythonKills(), HANDLER);
     }
   }
 

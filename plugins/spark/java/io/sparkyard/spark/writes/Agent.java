@@ -1,5 +1,6 @@
 package io.sparkyard.spark.writes;
 
+import io.sparkyard.spark.ClassPatches;
 import io.sparkyard.spark.NamelessUser;
 import io.sparkyard.spark.PythonKills;
 import java.lang.instrument.ClassFileTransformer;
@@ -28,7 +29,9 @@ public final class Agent implements ClassFileTransformer {
 
   /** Called by the JVM before the main method. A jar has one agent, so this one installs the others too. */
   public static void premain(String unused, Instrumentation instrumentation) {
-    instrumentation.addTransformer(new Agent());
+    // The launcher may have marked entries of the class path for the JVM alone. See skipPrefix in the Go package classdata.
+    System.setProperty("java.class.path", System.getProperty("java.class.path").replace("/dev/null/../..", ""));
+    ClassPatches.apply(instrumentation, new Agent(), LOCAL_FILES, CATALOG, JDBC_WRITE);
     NamelessUser.install(instrumentation);
     PythonKills.install(instrumentation);
   }
