@@ -157,6 +157,8 @@ type Server struct {
 	Count int
 	// Port is fixed, so that running tasks find a server again after an update. With 0 Nomad picks one.
 	Port int
+	// ThriftPort, unless zero, is the port for the binary transport of HiveServer2's protocol.
+	ThriftPort uint16
 	// BlobStore is an s3:// URL, or a folder that all servers share.
 	BlobStore string
 	// TaskNamespace is the Nomad namespace of drivers and executors.
@@ -175,6 +177,8 @@ func (s Server) check() error {
 		return fmt.Errorf("--servers is %d and must be 1, 3 or 5", s.Count)
 	case s.Port < 0 || s.Port > 65535:
 		return fmt.Errorf("--port is %d and must be from 0 to 65535", s.Port)
+	case s.ThriftPort != 0 && int(s.ThriftPort) == s.Port:
+		return fmt.Errorf("--thrift-port and --port are both %d", s.Port)
 	case secrets.IsSecret("", s.BlobStore):
 		return fmt.Errorf("--blob-store holds a secret; put AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY in the variable %s", variablePath(s.Prefix+"-server"))
 	case strings.Contains(s.BlobStore, "{"), !path.IsAbs(s.BlobStore) && (err != nil || (store.Scheme != "s3" && store.Scheme != "file")):
@@ -203,6 +207,11 @@ func (s Server) HCL() ([]byte, error) {
 	}
 	task.Templates = append(task.Templates, secretFile("key.new", fmt.Sprintf(optionalItem, variablePath(id), "key_new")))
 	settings := fmt.Sprintf(serverSettings, quote(s.BlobStore), s.Count, s.TaskNamespace, s.Prefix)
+	ports := []nomadapi.Port{{Label: "api", Value: s.Port}}
+	if s.ThriftPort != 0 {
+		settings += thriftSetting
+		ports = append(ports, nomadapi.Port{Label: "thrift", Value: int(s.ThriftPort)})
+	}
 	task.Templates = slices.Insert(task.Templates, 0, &nomadapi.Template{DestPath: new("local/server.hcl"), EmbeddedTmpl: &settings, ChangeMode: new("noop")})
 
 	job.Type = new(nomadapi.JobTypeService)
@@ -215,7 +224,7 @@ func (s Server) HCL() ([]byte, error) {
 		// Left to itself Nomad asks for Consul 1.8, which a plain service does not need.
 		nomadapi.NewConstraint("${attr.consul.version}", nomadapi.ConstraintSemver, ">= 1.7.0"),
 	}
-	group.Networks = []*nomadapi.NetworkResource{{DynamicPorts: []nomadapi.Port{{Label: "api", Value: s.Port}}}}
+	group.Networks = []*nomadapi.NetworkResource{{DynamicPorts: ports}}
 	group.Disconnect = &nomadapi.DisconnectStrategy{LostAfter: new(lostAfter), Reconcile: new(nomadapi.ReconcileOption(nomadapi.ReconcileOptionKeepReplacement))}
 	group.Services = []*nomadapi.Service{{
 		Name: s.Prefix + "-api", PortLabel: "api",
@@ -251,6 +260,10 @@ nomad {
 consul {
   prefix = %q
 }
+`
+
+const thriftSetting = `
+thrift_bind = {{ env "NOMAD_ADDR_thrift" | toJSON }}
 `
 
 const serverComment = `Sparkyard's servers. An update takes one at a time, and a leader hands over before it stops.

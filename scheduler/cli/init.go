@@ -42,6 +42,7 @@ Give the addresses of 1, 3 or 5 servers, as HOST or HOST:PORT. It overwrites not
 	dir := flags.String("dir", "yard", "the `folder` to write in")
 	flags.StringVar(&options.BlobStore, "blob-store", jobspecs.DefaultServer().BlobStore, "an s3:// `URL`, or a folder that all servers share")
 	flags.StringArrayVar(&options.Names, "name", nil, "a further `HOST` for the servers' certificates, such as a load balancer's; repeatable")
+	flags.Uint16Var(&options.ThriftPort, "thrift-port", 0, "a further `port` of the servers, for BI tools that use the binary transport of HiveServer2's protocol, such as 10000")
 	flags.StringArrayVar(&options.Runtimes, "runtime", []string{"/opt/spark"}, "a Spark installation on the workers, as `SPARK_HOME[,java=DIR][,python=PROGRAM]`, or \"image\" under Docker; repeatable")
 	flags.StringArrayVar(&options.Volumes, "volume", nil, "a further `folder` of the workers that tasks need to read; repeatable")
 	agents := map[string]*install.Agent{"Nomad": &options.Nomad, "Consul": &options.Consul}

@@ -17,6 +17,7 @@ func jobspecServer() *cobra.Command {
 	flags := cmd.Flags()
 	flags.IntVar(&job.Count, "servers", job.Count, "number of servers: 1, 3 or 5")
 	flags.IntVar(&job.Port, "port", job.Port, "the servers' port; 0 lets Nomad pick, for trials on one machine")
+	flags.Uint16Var(&job.ThriftPort, "thrift-port", 0, "a further `port` of the servers, for BI tools that use the binary transport of HiveServer2's protocol, such as 10000")
 	flags.StringVar(&job.BlobStore, "blob-store", job.BlobStore, "an s3:// `URL`, or a folder that all servers share")
 	flags.StringVar(&job.TaskNamespace, "task-namespace", job.TaskNamespace, "the Nomad namespace of drivers and executors")
 	return cmd

@@ -93,7 +93,7 @@ func newSite(dir string, o Options) (site, error) {
 	s := site{Binary: o.Binary, BinaryDir: filepath.Dir(o.Binary), BlobStore: o.BlobStore, Runtimes: o.Runtimes}
 	var problems [6]error
 	s.Dir, problems[0] = filepath.Abs(dir)
-	s.Servers, problems[1] = parseServers(o.Servers)
+	s.Servers, problems[1] = parseServers(o.Servers, o.ThriftPort)
 	s.BlobFolder, problems[2] = blobFolder(o.BlobStore)
 	s.Volumes, problems[3] = o.volumes()
 	s.Nomad, problems[4] = o.Nomad.read("nomad", "http://127.0.0.1:4646", "https://127.0.0.1:4646")

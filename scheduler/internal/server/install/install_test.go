@@ -222,6 +222,20 @@ func TestNothingIsOverwritten(t *testing.T) {
 	}
 }
 
+func TestTheThriftPortIsOpenedOnlyIfGiven(t *testing.T) {
+	for port, want := range map[uint16][3]string{0: {}, 10000: {"10.0.0.11:10000", "[fd00::12]:10000", ":10000"}} {
+		o := options("10.0.0.11", "[fd00::12]:5000", "three.example.com")
+		o.ThriftPort = port
+		dir := write(t, o)
+		for i, name := range []string{"server-1", "server-2", "server-3"} {
+			s, err := config.Load(filepath.Join(dir, name, "server.hcl"))
+			if check(t, err); s.ThriftBind != want[i] {
+				t.Errorf("%s has the thrift_bind %q, want %q", name, s.ThriftBind, want[i])
+			}
+		}
+	}
+}
+
 func TestBadOptionsWriteNothing(t *testing.T) {
 	refused := func(want string, o install.Options) {
 		t.Helper()
@@ -242,6 +256,7 @@ func TestBadOptionsWriteNothing(t *testing.T) {
 		"--blob-store":     func(o *install.Options) { o.BlobStore = "blobs" },
 		"--runtime: ":      func(o *install.Options) { o.Runtimes = []string{"/opt/my spark"} },
 		"SPARK_HOME[":      func(o *install.Options) { o.Runtimes = []string{"/opt/spark,jdk=/opt/jdk"} },
+		"--thrift-port":    func(o *install.Options) { o.ThriftPort = 4747 },
 		"--volume":         func(o *install.Options) { o.Volumes = []string{"/opt/.."} },
 		"both an image":    func(o *install.Options) { o.Runtimes = []string{"image", "/opt/spark"} },
 		"go together":      func(o *install.Options) { o.Nomad.CertFile = "cert.pem" },

@@ -37,6 +37,8 @@ type Options struct {
 	Servers []string
 	// Names are further hosts for every server's certificate, such as a load balancer's.
 	Names []string
+	// ThriftPort, unless zero, is the servers' port for the binary transport of HiveServer2's protocol.
+	ThriftPort uint16
 	// BlobStore is an s3:// URL, or a folder that all servers share.
 	BlobStore string
 	// Runtimes are the workers' Spark installations, as `sparkyard worker --runtime` takes them.
@@ -58,6 +60,7 @@ type Agent struct {
 // server is one of the installation's servers.
 type server struct {
 	Name, Host, Port string
+	ThriftPort       uint16
 }
 
 // Addr is the address at which others reach the server.
@@ -65,14 +68,19 @@ func (s server) Addr() string { return net.JoinHostPort(s.Host, s.Port) }
 
 // Bind is the address on which it listens. On its own host a name may stand for loopback, so a
 // server with a name listens on all addresses.
-func (s server) Bind() string {
+func (s server) Bind() string { return s.bind(s.Port) }
+
+// ThriftBind is the same for its binary Thrift port.
+func (s server) ThriftBind() string { return s.bind(strconv.Itoa(int(s.ThriftPort))) }
+
+func (s server) bind(port string) string {
 	if net.ParseIP(s.Host) == nil {
-		return ":" + s.Port
+		return ":" + port
 	}
-	return s.Addr()
+	return net.JoinHostPort(s.Host, port)
 }
 
-func parseServers(addresses []string) ([]server, error) {
+func parseServers(addresses []string, thriftPort uint16) ([]server, error) {
 	if !slices.Contains([]int{1, 3, 5}, len(addresses)) {
 		return nil, fmt.Errorf("give the addresses of 1, 3 or 5 servers, not %d", len(addresses))
 	}
@@ -90,10 +98,12 @@ func parseServers(addresses []string) ([]server, error) {
 		switch {
 		case err != nil && !hostName().MatchString(host), ip.Zone() != "", ip.IsUnspecified(), badPort != nil, number == 0:
 			return nil, fmt.Errorf("%.80q is not a server's address: write HOST or HOST:PORT, such as 10.0.0.11 or [fd00::11]:4747", address)
+		case number == uint64(thriftPort):
+			return nil, fmt.Errorf("--thrift-port is %d, which is the port of the server at %s already", thriftPort, host)
 		case slices.ContainsFunc(servers, func(s server) bool { return strings.EqualFold(s.Host, host) }):
 			return nil, fmt.Errorf("%s is named twice, and each server needs a host of its own", host)
 		}
-		servers = append(servers, server{Name: "server-" + strconv.Itoa(i+1), Host: host, Port: port})
+		servers = append(servers, server{Name: "server-" + strconv.Itoa(i+1), Host: host, Port: port, ThriftPort: thriftPort})
 	}
 	return servers, nil
 }
