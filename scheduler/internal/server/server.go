@@ -20,6 +20,7 @@ import (
 	"github.com/sparkyard/sparkyard/scheduler/internal/front/connect"
 	"github.com/sparkyard/sparkyard/scheduler/internal/front/httpapi"
 	"github.com/sparkyard/sparkyard/scheduler/internal/front/metrics"
+	"github.com/sparkyard/sparkyard/scheduler/internal/front/thrift"
 	"github.com/sparkyard/sparkyard/scheduler/internal/front/ui"
 	"github.com/sparkyard/sparkyard/scheduler/internal/leader"
 	"github.com/sparkyard/sparkyard/scheduler/internal/leader/commit"
@@ -91,8 +92,10 @@ func Run(ctx context.Context, settings config.Server, logger *slog.Logger) error
 func serve(outer context.Context, service *leader.Service, node *raftnode.Node, catalog *consul.Client) error {
 	// ctx outlives outer, so that a stopping leader serves until it has a successor.
 	ctx, stop := context.WithCancelCause(context.WithoutCancel(outer))
+	forwarded := httpapi.LocalMembers(service, node, node.Forward(httpapi.New(service, node)))
+	biTools := thrift.NewFront(forwarded)
 	server := &http.Server{
-		Handler: handler(service, node), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 5 * time.Minute,
+		Handler: handler(service, node, forwarded, biTools), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 5 * time.Minute,
 		MaxHeaderBytes: 64 << 10, ErrorLog: slog.NewLogLogger(service.Logger.Handler(), slog.LevelDebug),
 		// A follower carries all of its clients' long polls to the leader on few connections.
 		// Pings find clients that have gone, and keep a silent statement alive through a proxy.
@@ -106,7 +109,7 @@ func serve(outer context.Context, service *leader.Service, node *raftnode.Node, 
 		}
 	}
 	work.Go(func() { _ = server.Serve(node.Listener()) }) // Ends with the node, which knows why.
-	work.Go(func() { failing(serveThrift(ctx, service, server.Handler)) })
+	work.Go(func() { failing(serveThrift(ctx, service, biTools)) })
 	work.Go(func() { failing(catalog.AnnounceServer(ctx, service.Config.Name, node.Addr())) })
 	work.Go(func() { node.Lead(ctx, func(term context.Context) { failing(lead(term, service, node)) }) })
 	service.Logger.Info("serving", "name", service.Config.Name, "addr", "https://"+node.Addr())
@@ -132,9 +135,12 @@ func serve(outer context.Context, service *leader.Service, node *raftnode.Node, 
 }
 
 // handler serves the UI's files, metrics and readiness from this server, and forwards all else to the leader.
-func handler(service *leader.Service, node *raftnode.Node) http.Handler {
+func handler(service *leader.Service, node *raftnode.Node, forwarded, biTools http.Handler) http.Handler {
 	mux := http.NewServeMux()
-	mux.Handle("/", httpapi.LocalMembers(service, node, node.Forward(httpapi.New(service, node))))
+	mux.Handle("/", forwarded)
+	for _, route := range thrift.Routes {
+		mux.Handle(route, biTools)
+	}
 	ui.Mount(mux)
 	mux.Handle("GET /metrics", metrics.Handler(service, node.Stats))
 	mux.HandleFunc("GET /v1/ready", func(w http.ResponseWriter, _ *http.Request) {

@@ -5,7 +5,6 @@ import (
 	"crypto/tls"
 	"fmt"
 	"net"
-	"net/http"
 
 	"github.com/sparkyard/sparkyard/scheduler/internal/front/thrift"
 	"github.com/sparkyard/sparkyard/scheduler/internal/leader"
@@ -13,7 +12,7 @@ import (
 )
 
 // serveThrift serves the binary transport of HiveServer2's protocol until ctx ends, if the server has a port for it.
-func serveThrift(ctx context.Context, service *leader.Service, api http.Handler) error {
+func serveThrift(ctx context.Context, service *leader.Service, front *thrift.Front) error {
 	if service.Config.ThriftBind == "" {
 		return nil
 	}
@@ -29,6 +28,6 @@ func serveThrift(ctx context.Context, service *leader.Service, api http.Handler)
 		current, _ := identity.Current()
 		return current
 	}
-	thrift.ServeBinary(ctx, listener, certificate, api, service.Logger)
+	front.ServeBinary(ctx, listener, certificate, service.Logger)
 	return nil
 }

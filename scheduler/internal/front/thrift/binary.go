@@ -1,9 +1,11 @@
 package thrift
 
 import (
+	"bufio"
 	"bytes"
 	"context"
 	"crypto/tls"
+	"encoding/base64"
 	"errors"
 	"log/slog"
 	"net"
@@ -30,9 +32,9 @@ const (
 	closeTimeout = time.Minute
 )
 
-// ServeBinary serves the binary transport on a listener until ctx ends. It has each call answered by api, which must serve [Routes].
+// ServeBinary serves the binary transport on a listener until ctx ends.
 // It asks for the certificate at each handshake, so that a renewal needs no restart.
-func ServeBinary(ctx context.Context, listener net.Listener, certificate func() tls.Certificate, api http.Handler, logger *slog.Logger) {
+func (f *Front) ServeBinary(ctx context.Context, listener net.Listener, certificate func() tls.Certificate, logger *slog.Logger) {
 	defer context.AfterFunc(ctx, func() { _ = listener.Close() })()
 	secure := &tls.Config{MinVersion: tls.VersionTLS12, GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
 		return new(certificate()), nil
@@ -55,7 +57,7 @@ func ServeBinary(ctx context.Context, listener net.Listener, certificate func() 
 					logger.Error("a Thrift call failed", "error", cause, "stack", string(debug.Stack()))
 				}
 			}()
-			c := &connection{Conn: tls.Server(raw, secure), api: api, sessions: map[uuid.UUID]bool{}}
+			c := &connection{Conn: tls.Server(raw, secure), front: f, sessions: map[uuid.UUID]bool{}}
 			logger.Debug("a Thrift connection ended", "from", raw.RemoteAddr(), "error", c.serve(ctx, signedIn))
 		})
 	}
@@ -64,11 +66,11 @@ func ServeBinary(ctx context.Context, listener net.Listener, certificate func() 
 // connection is one client of the binary transport.
 type connection struct {
 	*tls.Conn
-	api   http.Handler
-	token string
+	front *Front
+	// authorization is the header that carries the client's token.
+	authorization string
 	// sessions are those that were opened on this connection and are still open.
 	sessions map[uuid.UUID]bool
-	finished finishedStatus
 }
 
 // serve answers calls until the client goes or the server stops.
@@ -81,31 +83,37 @@ func (c *connection) serve(server context.Context, signedIn func()) error {
 	}
 	signedIn()
 	defer c.closeSessions(server)
-	// The next message is read during a call, so that a client that has gone ends that call.
-	messages := make(chan []byte)
-	go func() {
-		defer close(messages)
-		for ctx.Err() == nil {
-			message, err := readFrame(c, maxMessageBytes)
-			if err != nil {
-				hangUp(err)
-				return
-			}
-			select {
-			case messages <- message:
-			case <-ctx.Done():
-			}
+	in := bufio.NewReader(c)
+	for {
+		message, err := readFrame(in, maxMessageBytes)
+		if err != nil {
+			return err
 		}
-	}()
-	for message := range messages {
+		// This may happen once for each row of a result, so it involves no second goroutine.
+		if answer := c.front.finished.repeat(c.authorization, message); answer != nil {
+			if err := c.send(nil, answer); err != nil {
+				return err
+			}
+			continue
+		}
+		// Waiting for the next message starts during a call, so that a client that has gone ends that call.
+		arrived := make(chan struct{})
+		go func() {
+			defer close(arrived)
+			if _, err := in.Peek(1); err != nil {
+				hangUp(err)
+			}
+		}()
 		if err := c.answer(ctx, message); err != nil {
 			return err
 		}
+		if <-arrived; ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
 	}
-	return context.Cause(ctx)
 }
 
-func (c *connection) signIn(ctx context.Context) (err error) {
+func (c *connection) signIn(ctx context.Context) error {
 	_ = c.SetDeadline(time.Now().Add(signInTimeout)) // Fails only for a closed connection, as the next read does.
 	if err := c.HandshakeContext(ctx); err != nil {
 		if plain, ok := errors.AsType[tls.RecordHeaderError](err); ok && plain.Conn != nil {
@@ -113,7 +121,9 @@ func (c *connection) signIn(ctx context.Context) (err error) {
 		}
 		return err
 	}
-	if c.token, err = readPassword(c); err == nil {
+	token, err := readPassword(c)
+	if err == nil {
+		c.authorization = "Basic " + base64.StdEncoding.EncodeToString([]byte(":"+token))
 		_ = c.SetDeadline(time.Time{})
 		_, err = c.post(ctx, nil)
 	}
@@ -135,16 +145,11 @@ func (c *connection) answer(ctx context.Context, message []byte) error {
 	if err != nil {
 		return err
 	}
-	if result := c.finished.repeat(name, message); result != nil {
-		return c.send(nil, encode(ctx, name, thrift.REPLY, sequence, result))
-	}
 	answer, err := c.post(ctx, message)
 	if err != nil {
 		return c.send(nil, encode(ctx, name, thrift.EXCEPTION, sequence, thrift.NewTApplicationException(thrift.INTERNAL_ERROR, err.Error())))
 	}
 	switch name {
-	case statusCall:
-		c.finished.remember(ctx, message, answer)
 	case "OpenSession":
 		var result hive.TCLIServiceOpenSessionResult
 		reply := reader(answer)
@@ -179,7 +184,7 @@ func encode(ctx context.Context, name string, kind thrift.TMessageType, sequence
 	return buffer.Bytes()
 }
 
-// post passes a message to the API, as a client of the HTTP transport would.
+// post passes a message on as a client of the HTTP transport would.
 func (c *connection) post(ctx context.Context, message []byte) ([]byte, error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, path, bytes.NewReader(message))
 	if err != nil {
@@ -187,9 +192,9 @@ func (c *connection) post(ctx context.Context, message []byte) ([]byte, error) {
 	}
 	request.RemoteAddr = c.RemoteAddr().String()
 	request.Header.Set("Content-Type", contentType)
-	request.SetBasicAuth("", c.token)
+	request.Header.Set("Authorization", c.authorization)
 	w := &response{header: http.Header{}, status: http.StatusOK}
-	c.api.ServeHTTP(w, request)
+	c.front.ServeHTTP(w, request)
 	switch {
 	case w.status != http.StatusOK:
 		return nil, errors.New(strings.TrimSpace(w.String()))

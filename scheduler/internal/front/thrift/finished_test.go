@@ -1,7 +1,13 @@
 package thrift
 
 import (
+	"bytes"
+	"io"
+	"net/http"
+	"net/http/httptest"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/apache/thrift/lib/go/thrift"
 	hive "github.com/beltran/gohive/hiveserver"
@@ -9,28 +15,53 @@ import (
 )
 
 func TestOnlyTheSameCallForAFinishedStatusIsRepeated(t *testing.T) {
-	ask := func(operation uuid.UUID, sequence int32) []byte {
-		request := &hive.TGetOperationStatusReq{OperationHandle: &hive.TOperationHandle{OperationId: handle(operation)}}
-		return encode(t.Context(), statusCall, thrift.CALL, sequence, &hive.TCLIServiceGetOperationStatusArgs{Req: request})
-	}
+	const finished, name = hive.TOperationState_FINISHED_STATE, "GetOperationStatus"
 	one, other := uuid.UUID{1}, uuid.UUID{2}
-	for _, c := range []struct {
+	for what, c := range map[string]struct {
 		state     hive.TOperationState
-		call      string
+		between   string
+		pause     time.Duration
+		token     string
 		operation uuid.UUID
 		repeated  bool
 	}{
-		{hive.TOperationState_FINISHED_STATE, statusCall, one, true},
-		{hive.TOperationState_RUNNING_STATE, statusCall, one, false},
-		{hive.TOperationState_FINISHED_STATE, statusCall, other, false},
-		{hive.TOperationState_FINISHED_STATE, "CancelOperation", one, false},
+		"the same call":         {finished, "", 0, "ana", one, true},
+		"after a fetch":         {finished, "FetchResults", 0, "ana", one, true},
+		"a running operation":   {hive.TOperationState_RUNNING_STATE, "", 0, "ana", one, false},
+		"another operation":     {finished, "", 0, "ana", other, false},
+		"another token":         {finished, "", 0, "bob", one, false},
+		"after a cancel":        {finished, "CancelOperation", 0, "ana", one, false},
+		"after a close":         {finished, "CloseOperation", 0, "ana", one, false},
+		"after a session's end": {finished, "CloseSession", 0, "ana", one, false},
+		"after a while":         {finished, "", repeatTime, "ana", one, false},
 	} {
-		var kept finishedStatus
-		result := &hive.TCLIServiceGetOperationStatusResult{Success: &hive.TGetOperationStatusResp{Status: status(nil), OperationState: &c.state}}
-		kept.remember(t.Context(), ask(one, 1), encode(t.Context(), statusCall, thrift.REPLY, 1, result))
-		first, then := kept.repeat(c.call, ask(c.operation, 2)) != nil, kept.repeat(statusCall, ask(one, 3)) != nil
-		if first != c.repeated || then != c.repeated {
-			t.Errorf("%+v: repeated %v, and then %v", c, first, then)
-		}
+		synctest.Test(t, func(t *testing.T) {
+			reply := func(sequence int32) []byte {
+				result := &hive.TCLIServiceGetOperationStatusResult{Success: &hive.TGetOperationStatusResp{Status: status(nil), OperationState: &c.state}}
+				return encode(t.Context(), name, thrift.REPLY, sequence, result)
+			}
+			var reached int32
+			front := NewFront(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+				message, _ := io.ReadAll(r.Body)
+				_, _, reached, _ = reader(message).ReadMessageBegin(t.Context())
+				writeAnswer(w, reply(reached))
+			}))
+			call := func(name, token string, operation uuid.UUID, sequence int32) {
+				args := &hive.TCLIServiceGetOperationStatusArgs{Req: &hive.TGetOperationStatusReq{OperationHandle: &hive.TOperationHandle{OperationId: handle(operation)}}}
+				w, r := httptest.NewRecorder(), httptest.NewRequest(http.MethodPost, path, bytes.NewReader(encode(t.Context(), name, thrift.CALL, sequence, args)))
+				r.SetBasicAuth("", token)
+				if front.ServeHTTP(w, r); !bytes.Equal(w.Body.Bytes(), reply(sequence)) {
+					t.Errorf("%s: call %d got %q", what, sequence, w.Body)
+				}
+			}
+			if call(name, "ana", one, 1); c.between != "" {
+				call(c.between, "ana", one, 2)
+			}
+			time.Sleep(c.pause)
+			synctest.Wait()
+			if call(name, c.token, c.operation, 3); (reached != 3) != c.repeated {
+				t.Errorf("%s: the leader's last call was number %d", what, reached)
+			}
+		})
 	}
 }

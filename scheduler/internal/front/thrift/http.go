@@ -1,7 +1,7 @@
 // Package thrift serves HiveServer2's protocol, which JDBC and ODBC drivers and PyHive speak.
 //
-// The leader answers each call as one HTTP request. The binary transport (binary.go) runs on every
-// server, and turns each message into such a request, so it is forwarded to the leader like any other.
+// The leader answers each call as one HTTP request. Every server has a [Front], which takes the calls of both
+// transports. It turns a binary message into such a request, which is then forwarded to the leader like any other.
 // A Thrift session is a session of the gateway, and outlives the leader. Operations are in the leader's memory.
 package thrift
 
@@ -88,6 +88,10 @@ func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, err.Error(), s.Status(err))
 		return
 	}
+	writeAnswer(w, answer)
+}
+
+func writeAnswer(w http.ResponseWriter, answer []byte) {
 	w.Header().Set("Content-Type", contentType)
 	w.Header().Set("Content-Length", strconv.Itoa(len(answer)))
 	_, _ = w.Write(answer) // Fails only for a client that has gone.

@@ -51,7 +51,7 @@ func newSite(t *testing.T) *site {
 	go func() {
 		defer close(stopped)
 		certificate := func() tls.Certificate { return s.HTTP.TLS.Certificates[0] }
-		thrift.ServeBinary(t.Context(), listener, certificate, s.HTTP.Config.Handler, slog.New(slog.DiscardHandler))
+		thrift.NewFront(s.HTTP.Config.Handler).ServeBinary(t.Context(), listener, certificate, slog.New(slog.DiscardHandler))
 	}()
 	t.Cleanup(func() { <-stopped })
 	return s
