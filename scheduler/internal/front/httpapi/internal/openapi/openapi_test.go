@@ -19,6 +19,7 @@ import (
 	"github.com/sparkyard/sparkyard/fsm/fsmtest"
 	"github.com/sparkyard/sparkyard/fsm/model"
 	"github.com/sparkyard/sparkyard/plugins/spark"
+	"github.com/sparkyard/sparkyard/scheduler/api"
 	"github.com/sparkyard/sparkyard/scheduler/internal/front/apitest"
 	"github.com/sparkyard/sparkyard/scheduler/internal/node/protocol"
 )
@@ -132,10 +133,19 @@ func TestTheServerAnswersAsTheFileSays(t *testing.T) {
 	_, err := protocol.SyncDriver(t.Context(), driver, spark.DriverReport{Driver: model.Driver{URL: "spark://CoarseGrainedScheduler@127.0.0.1:7077", AppID: "app-1"}})
 	s.Check(err)
 	s.Queue(s.Admin, "spark.sparkyard.group", "etl")
+	session, err := s.Admin.OpenSession(t.Context(), api.Target{})
+	s.Check(err)
+	_, err = s.Admin.Execute(t.Context(), api.Statement{SQL: "SELECT username FROM sys.users", Session: session.ID}, func(api.StatementEvent) error { return nil })
+	s.Check(err)
+	queries, err := s.Admin.Queries(t.Context(), api.QueryFilter{})
+	if s.Check(err); len(queries) != 1 {
+		t.Fatalf("the queries are %+v", queries)
+	}
+	examples := strings.NewReplacer("/sql/sessions/{id}", "/sql/sessions/"+session.ID, "/queries/{id}", "/queries/"+queries[0].ID, "{id}", run, "{segment}", "0")
 	var d document
 	s.Check(json.Unmarshal(published(t), &d))
 	call := func(method, path, token string) (status int, body any) {
-		path = placeholder.ReplaceAllString(strings.NewReplacer("{id}", run, "{segment}", "0").Replace(path), "etl")
+		path = placeholder.ReplaceAllString(examples.Replace(path), "etl")
 		request, err := http.NewRequest(strings.ToUpper(method), s.HTTP.URL+path, strings.NewReader("{}"))
 		s.Check(err)
 		request.Header.Set("Authorization", "Bearer "+token)
@@ -147,8 +157,8 @@ func TestTheServerAnswersAsTheFileSays(t *testing.T) {
 		_ = json.Unmarshal(content, &body) // Some answers are files.
 		return response.StatusCode, body
 	}
-	// These need what this server lacks: an upload, a SQL session or statement, or Nomad and Consul.
-	unanswered := []string{"/v1/uploads/{sum}", "/v1/sql/sessions/{id}", "/v1/queries/{id}", "/v1/doctor"}
+	// These need what this server lacks: an upload, or Nomad and Consul.
+	unanswered := []string{"/v1/uploads/{sum}", "/v1/doctor"}
 	for path, methods := range d.Paths {
 		for method, op := range methods {
 			if _, own := ownRoutes["GET "+path]; own {
