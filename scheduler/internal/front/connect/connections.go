@@ -51,9 +51,8 @@ func WatchConnections(ctx context.Context, server *http.Server) {
 		return context.WithValue(ctx, connectionKey{}, c)
 	}
 	server.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		// Only servers present a certificate. A call that one forwards already names its client's connection.
-		forwarded := r.TLS != nil && len(r.TLS.VerifiedChains) > 0
-		if c, ok := r.Context().Value(connectionKey{}).(*connection); ok && !forwarded && strings.HasPrefix(r.URL.Path, connect.Service) {
+		// A call that another server forwards already names its client's connection.
+		if c, ok := r.Context().Value(connectionKey{}).(*connection); ok && !fromServer(r) && strings.HasPrefix(r.URL.Path, connect.Service) {
 			c.label(r)
 		}
 		next.ServeHTTP(w, r)
@@ -99,13 +98,16 @@ func reportHangUp(ctx context.Context, handler http.Handler, id, credential stri
 	if r, err := http.NewRequestWithContext(ctx, http.MethodPost, connect.Service+hangUpMethod, http.NoBody); err == nil {
 		r.Header.Set("Authorization", credential)
 		r.Header.Set(headerConnection, id)
-		handler.ServeHTTP(discard{}, r)
+		handler.ServeHTTP(&statusOnly{header: http.Header{}}, r)
 	}
 }
 
-// discard takes an answer that nobody reads.
-type discard http.Header
+// statusOnly takes an answer whose body nobody reads.
+type statusOnly struct {
+	header http.Header
+	status int
+}
 
-func (d discard) Header() http.Header       { return http.Header(d) }
-func (discard) Write(p []byte) (int, error) { return len(p), nil }
-func (discard) WriteHeader(int)             {}
+func (s *statusOnly) Header() http.Header       { return s.header }
+func (s *statusOnly) WriteHeader(status int)    { s.status = status }
+func (*statusOnly) Write(p []byte) (int, error) { return len(p), nil }

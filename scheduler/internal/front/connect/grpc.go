@@ -1,6 +1,7 @@
 package connect
 
 import (
+	"context"
 	"errors"
 	"net/http"
 	"strings"
@@ -17,30 +18,46 @@ const (
 	healthServing = 1
 )
 
-// Wrap goes around the handler that forwards requests to the leader. It answers gRPC's health
-// check itself, so that the check wakes no cluster. When the leader changes during a call, it ends
-// the call as UNAVAILABLE, which clients retry. A reset stream would fail their statement.
+// Wrap goes around the handler that forwards requests to the leader. It answers gRPC's health check itself, so that the
+// check wakes no cluster. It also lets a follower stream a result from Spark itself, as handover.go describes.
 func Wrap(next http.Handler) http.Handler {
+	given, taken := new(orders), &follower{leader: next}
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		method, isConnect := strings.CutPrefix(r.URL.Path, connect.Service)
 		switch {
 		case r.URL.Path == healthCheck:
 			reply(w, connect.Message(nil).WithNumber(connect.Only, healthServing))
-		case strings.HasPrefix(r.URL.Path, connect.Service):
-			framed := &frameWriter{ResponseWriter: w}
-			defer func() {
-				cause := recover()
-				if cause != nil && cause != http.ErrAbortHandler { //nolint:errorlint // It is raised as it is.
-					panic(cause)
-				}
-				if cause != nil {
-					Refuse(framed, codes.Unavailable, "the leader has changed")
-				}
-			}()
-			next.ServeHTTP(framed, r)
-		default:
+		case !isConnect:
 			next.ServeHTTP(w, r)
+		case r.URL.Path == reportPath:
+			given.ServeHTTP(w, r)
+		case hasResult(method) && !fromServer(r):
+			taken.ServeHTTP(w, r)
+		case hasResult(method) && r.Header.Get(headerForwarded) != "":
+			forward(next, w, r.WithContext(context.WithValue(r.Context(), ordersKey{}, given)))
+		default:
+			forward(next, w, r)
 		}
 	})
+}
+
+// fromServer reports whether another server has forwarded a request. Only servers present a certificate.
+func fromServer(r *http.Request) bool { return r.TLS != nil && len(r.TLS.VerifiedChains) > 0 }
+
+// forward has the leader answer a call. When the leader changes meanwhile, it ends the call as
+// UNAVAILABLE, which clients retry. A reset stream would fail their statement.
+func forward(leader http.Handler, w http.ResponseWriter, r *http.Request) {
+	framed := &frameWriter{ResponseWriter: w}
+	defer func() {
+		cause := recover()
+		if cause != nil && cause != http.ErrAbortHandler { //nolint:errorlint // It is raised as it is.
+			panic(cause)
+		}
+		if cause != nil {
+			Refuse(framed, codes.Unavailable, "the leader has changed")
+		}
+	}()
+	leader.ServeHTTP(framed, r)
 }
 
 // frameWriter passes on whole messages only, so that a status can follow at any time.

@@ -17,7 +17,6 @@ import (
 	"github.com/sparkyard/sparkyard/fsm"
 	"github.com/sparkyard/sparkyard/fsm/lazy"
 	"github.com/sparkyard/sparkyard/fsm/model"
-	"github.com/sparkyard/sparkyard/scheduler/api"
 	"github.com/sparkyard/sparkyard/scheduler/internal/sql/admission"
 	"github.com/sparkyard/sparkyard/scheduler/internal/sql/connect"
 	"github.com/sparkyard/sparkyard/scheduler/internal/sql/gateway"
@@ -34,10 +33,10 @@ var methodName = lazy.Regexp(`^[A-Za-z0-9]{1,100}$`)
 type call struct {
 	*gateway.Gateway
 	relayed func(context.Context)
-	w       http.ResponseWriter
-	r       *http.Request
-	method  string
-	in      connect.Reader
+	output
+	r      *http.Request
+	method string
+	in     connect.Reader
 	// request is the first message, with its user replaced by the token's.
 	request connect.Message
 	key     model.SessionKey
@@ -45,8 +44,6 @@ type call struct {
 	token string
 	// query is set if the call runs or reads a statement.
 	query *queries.Query
-	// begun says that the answer's headers have been written.
-	begun bool
 }
 
 // Route is the pattern of all Spark Connect calls.
@@ -64,7 +61,7 @@ func Serve(w http.ResponseWriter, r *http.Request, user, token string, g *gatewa
 		return reserve(bytes)
 	}
 	c := &call{
-		Gateway: g, relayed: relayed, w: w, r: r, method: strings.TrimPrefix(r.URL.Path, connect.Service),
+		Gateway: g, relayed: relayed, output: output{w: w}, r: r, method: strings.TrimPrefix(r.URL.Path, connect.Service),
 		in: connect.Reader{From: r.Body, Limit: maxMessageBytes, Admit: admit}, key: model.SessionKey{User: user}, token: token,
 	}
 	if err := c.serve(r.Context()); err != nil {
@@ -192,8 +189,11 @@ func (c *call) quiet() bool {
 	return connect.Known(c.method)
 }
 
+// inspector sees each response before the client does, and may return another.
+type inspector func(connect.Message) (connect.Message, error)
+
 // sideEffect returns what the gateway does with a response before the client sees it, if anything.
-func (c *call) sideEffect(ctx context.Context, session *model.Session) func(connect.Message) (connect.Message, error) {
+func (c *call) sideEffect(ctx context.Context, session *model.Session) inspector {
 	switch c.method {
 	case connect.ReleaseExecute:
 		if c.request.At(connect.ReleaseAll) != nil {
@@ -233,10 +233,9 @@ func (c *call) sideEffect(ctx context.Context, session *model.Session) func(conn
 	return nil
 }
 
-// relay passes the call to a server and its answer back. inspect, unless nil, sees each
-// response and may return another. spark is Spark's own error, which the client has been
-// sent, and err one that it has not.
-func (c *call) relay(ctx context.Context, s *servers.Server, inspect func(connect.Message) (connect.Message, error)) (spark, err error) {
+// relay passes the call to a server and its answer back. inspect may be nil, except for a statement.
+// spark is Spark's own error, which the client has been sent, and err one that it has not.
+func (c *call) relay(ctx context.Context, s *servers.Server, inspect inspector) (spark, err error) {
 	ctx, cancel := s.Bind(ctx)
 	defer cancel()
 	defer func() {
@@ -252,6 +251,11 @@ func (c *call) relay(ctx context.Context, s *servers.Server, inspect func(connec
 	if c.query != nil {
 		header.Set(connect.HeaderQuery, c.query.ID)
 		header.Set(connect.HeaderRelayed, "true")
+		if orders, ok := ctx.Value(ordersKey{}).(*orders); ok && len(c.request) <= maxOrderedBytes {
+			if spark, err = c.handOver(ctx, orders, s, header, inspect); !errors.Is(err, connect.ErrUnreachable) {
+				return spark, err
+			}
+		}
 	}
 	answer, err := s.Client.Open(ctx, c.method, header, c.body())
 	if err != nil {
@@ -275,19 +279,21 @@ func (c *call) relay(ctx context.Context, s *servers.Server, inspect func(connec
 			frame = connect.Frame(replacement)
 		}
 		c.relayed(ctx)
-		c.begin(answer)
-		if _, err := c.w.Write(frame); err != nil {
+		last := connect.Known(c.method) && !hasResult(c.method)
+		if err := c.send(answer, frame, last); err != nil {
 			return nil, err
 		}
-		_ = http.NewResponseController(c.w).Flush() // The next write reports a lost client.
 	}
 	if spark = answer.Status(); spark != nil && !servers.FromSpark(spark) {
 		return nil, spark
 	}
-	c.begin(answer)
-	_, trailer := answer.Metadata()
-	copyMetadata(c.w.Header(), trailer, http.TrailerPrefix)
+	c.end(answer)
 	return spark, nil
+}
+
+// hasResult reports whether a method streams a statement's result. The other known methods have one response.
+func hasResult(method string) bool {
+	return method == connect.ExecutePlan || method == connect.ReattachExecute
 }
 
 // body is the call's messages as Spark gets them.
@@ -316,30 +322,4 @@ func (u *upload) Read(p []byte) (int, error) {
 	n := copy(p, u.rest)
 	u.rest = u.rest[n:]
 	return n, nil
-}
-
-// begin writes the headers, once. Until then another server may still answer instead.
-func (c *call) begin(answer *connect.Answer) {
-	if c.begun {
-		return
-	}
-	if c.begun = true; answer != nil {
-		header, _ := answer.Metadata()
-		copyMetadata(c.w.Header(), header, "")
-	}
-	writeHeader(c.w)
-}
-
-// copyMetadata copies headers, except for hop-by-hop ones and those with which a client could impersonate the gateway.
-func copyMetadata(to, from http.Header, prefix string) {
-	for name, values := range from {
-		switch name {
-		case "Authorization", "Authentication", "Cookie", "Content-Type", "Content-Length", "Date", "Te", "Trailer", "Accept-Encoding",
-			"Grpc-Encoding", "Grpc-Accept-Encoding", api.HeaderIdempotencyKey:
-		default:
-			if !strings.HasPrefix(name, "Sparkyard-") {
-				to[prefix+name] = values
-			}
-		}
-	}
 }

@@ -92,15 +92,24 @@ func (h *Host) Address(ctx context.Context, run string) (string, error) {
 
 // Secure starts TLS on a new connection to a server's Spark Connect port, if that port has TLS.
 func (h *Host) Secure(ctx context.Context, run *model.Run, conn net.Conn) (net.Conn, error) {
-	task := h.Log.State().DriverTask(run.ID)
-	if task == nil {
-		return nil, errors.Join(fsm.Refuse(fsm.ErrGone, "%s has no driver", run.ID), conn.Close())
-	}
-	spec, err := h.Sealer.OpenSpec(run)
+	secret, err := h.PortSecret(run)
 	if err != nil {
 		return nil, errors.Join(err, conn.Close())
 	}
-	return protocol.SecurePort(ctx, conn, protocol.PortSecret(task, spec))
+	return protocol.SecurePort(ctx, conn, secret)
+}
+
+// PortSecret returns the secret of the TLS on a server's port, or nothing if that is in clear.
+func (h *Host) PortSecret(run *model.Run) (string, error) {
+	task := h.Log.State().DriverTask(run.ID)
+	if task == nil {
+		return "", fsm.Refuse(fsm.ErrGone, "%s has no driver", run.ID)
+	}
+	spec, err := h.Sealer.OpenSpec(run)
+	if err != nil {
+		return "", err
+	}
+	return protocol.PortSecret(task, spec), nil
 }
 
 // Credential is what a server's Spark Connect port asks for.

@@ -29,6 +29,8 @@ func (n *Node) proxy(w http.ResponseWriter, r *http.Request, leader server) (err
 		Rewrite: func(p *httputil.ProxyRequest) {
 			p.Out.URL.Scheme, p.Out.URL.Host, p.Out.URL.RawQuery = "https", leader.Addr, r.URL.RawQuery
 			p.Out.Header.Set(headerClient, r.RemoteAddr)
+			// Package front/connect tells by this header that the follower can stream a result from Spark itself.
+			p.Out.Header.Set("Forwarded", "proto=https")
 			p.Out.Header.Del("Expect")
 		},
 		ModifyResponse: receive,

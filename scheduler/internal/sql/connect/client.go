@@ -44,7 +44,7 @@ func NewClient(addr, credential string, secure func(context.Context, net.Conn) (
 	// Spark closes the connection of a client that sends HTTP/2 pings, so TCP keep-alives detect a dead server.
 	dialer := net.Dialer{Timeout: 3 * time.Second, KeepAliveConfig: net.KeepAliveConfig{Enable: true}}
 	transport := &http.Transport{
-		Protocols: new(http.Protocols), DisableCompression: true,
+		Protocols: new(http.Protocols), DisableCompression: true, IdleConnTimeout: 5 * time.Minute,
 		HTTP2: &http.HTTP2Config{MaxReadFrameSize: 1 << 20},
 		DialContext: func(ctx context.Context, network, addr string) (net.Conn, error) {
 			conn, err := dialer.DialContext(ctx, network, addr)

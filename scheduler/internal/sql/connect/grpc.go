@@ -112,6 +112,9 @@ func (s *Status) Write(w http.ResponseWriter) {
 	}
 }
 
+// EndedWell reports whether the headers of a response that is being written have the trailer of a success.
+func EndedWell(header http.Header) bool { return header.Get(http.TrailerPrefix+trailerStatus) == "0" }
+
 // readStatus returns nil for a call that succeeded.
 func readStatus(trailer http.Header) error {
 	code, err := strconv.ParseUint(trailer.Get(trailerStatus), 10, 32)

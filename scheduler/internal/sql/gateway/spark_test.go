@@ -3,6 +3,7 @@ package gateway_test
 import (
 	"crypto/sha256"
 	"encoding/hex"
+	"net"
 	"os"
 	"slices"
 	"strings"
@@ -19,12 +20,13 @@ import (
 )
 
 // fakeSpark stands in for a group's driver. It holds a statement that contains "wait" until it
-// is told to go on, fails one that contains "fail", and gives one row for a query.
+// is told to go on, fails one that contains "fail", and gives one row for a query. For one that contains "batch", it first sends batchData.
 type fakeSpark struct {
 	run        string
 	assignment protocol.Assignment
 	task       *api.Client
 	grpc       *grpc.Server
+	listener   net.Listener
 	proceed    chan struct{}
 	// abort ends a waiting statement as if its job had been cancelled.
 	abort chan struct{}
@@ -126,10 +128,18 @@ func (s *fakeSpark) told(control string) int {
 
 const cloneID = "00000000-0000-4000-8000-000000000001"
 
+const batchData, batchRows = "the rows of a result", 7
+
 func (s *fakeSpark) execute(stream grpc.ServerStream, request connect.Message) error {
 	sql := request.SQL()
 	if s.onStatement != nil {
 		s.onStatement()
+	}
+	if strings.Contains(sql, "'batch'") {
+		batch := connect.Nest(batchData, batchDataField).WithNumber(connect.Only, batchRows)
+		if err := stream.SendMsg(new(connect.Nest(batch, resultBatchField))); err != nil {
+			return err
+		}
 	}
 	switch {
 	case strings.Contains(sql, "fail"):

@@ -104,6 +104,7 @@ func (w *world) serveAs(server model.ServerKey) *fakeSpark {
 	s := w.launchAs(server)
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	w.Check(err)
+	s.listener = listener
 	s.grpc = grpc.NewServer(grpc.ForceServerCodec(rawCodec{}), grpc.UnknownServiceHandler(s.answer))
 	go func() { _ = s.grpc.Serve(listener) }()
 	w.t.Cleanup(s.grpc.Stop)

@@ -40,6 +40,8 @@ type Host interface {
 	Address(ctx context.Context, run string) (string, error)
 	// Secure starts TLS on a new connection to that address, if the run has TLS. On an error it closes the connection.
 	Secure(ctx context.Context, run *model.Run, conn net.Conn) (net.Conn, error)
+	// PortSecret returns the secret of that TLS, or nothing.
+	PortSecret(run *model.Run) (string, error)
 	// Credential returns the secret that such a run requires on each call.
 	Credential(run *model.Run) string
 	// Parameters returns a group's dynamic parameters, with their secrets decrypted.

@@ -30,6 +30,8 @@ type Server struct {
 	Measured atomic.Uint64
 
 	host Host
+	run  *model.Run
+	addr string
 	mu   sync.Mutex
 	// parameters are those last sent to the server in this term, in their stored form.
 	parameters map[string]string
@@ -40,11 +42,24 @@ type Server struct {
 
 func dial(ctx context.Context, host Host, key model.ServerKey, run *model.Run, addr string) *Server {
 	secure := func(ctx context.Context, conn net.Conn) (net.Conn, error) { return host.Secure(ctx, run, conn) }
-	s := &Server{Pin: key.Pin(run.ID), Client: connect.NewClient(addr, host.Credential(run), secure), host: host}
+	s := &Server{Pin: key.Pin(run.ID), Client: connect.NewClient(addr, host.Credential(run), secure), host: host, run: run, addr: addr}
 	s.Writes.Store(rand.Uint64())
 	s.Alive, s.Close = context.WithCancel(ctx)
 	context.AfterFunc(s.Alive, s.Client.Close)
 	return s
+}
+
+// Endpoint is what a follower needs to call a server itself.
+type Endpoint struct {
+	Addr, Credential string
+	// Secret is that of the port's TLS, or empty.
+	Secret string
+}
+
+// Endpoint returns the server's address, with its secrets.
+func (s *Server) Endpoint() (Endpoint, error) {
+	secret, err := s.host.PortSecret(s.run)
+	return Endpoint{Addr: s.addr, Credential: s.host.Credential(s.run), Secret: secret}, err
 }
 
 // Bind returns a context that also ends with the server.
