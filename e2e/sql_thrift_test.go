@@ -19,6 +19,11 @@ func thriftFile(name string) string { return filepath.Join(stack.Root(), "e2e/te
 
 // sparkThriftServer starts Spark's own Thrift server, with a catalog of its own. The function returns its address once it is up.
 func sparkThriftServer(t testing.TB, s *stack.Stack, options ...string) func(testing.TB) string {
+	return thriftServerOfClass(t, s, "org.apache.spark.sql.hive.thriftserver.HiveThriftServer2", nil, options...)
+}
+
+// thriftServerOfClass is sparkThriftServer with a main class, and with Hive's settings as NAME=VALUE.
+func thriftServerOfClass(t testing.TB, s *stack.Stack, class string, hiveSettings []string, options ...string) func(testing.TB) string {
 	free, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		t.Fatal(err)
@@ -26,9 +31,11 @@ func sparkThriftServer(t testing.TB, s *stack.Stack, options ...string) func(tes
 	address := free.Addr().String()
 	free.Close()
 	_, port, _ := net.SplitHostPort(address)
-	cmd := s.Command(filepath.Join(s.Getenv("SPARK_HOME"), "bin/spark-submit"), append(options,
-		"--conf", "spark.ui.enabled=false", "--class", "org.apache.spark.sql.hive.thriftserver.HiveThriftServer2", "spark-internal",
-		"--hiveconf", "hive.server2.thrift.bind.host=127.0.0.1", "--hiveconf", "hive.server2.thrift.port="+port)...)
+	options = append(options, "--conf", "spark.ui.enabled=false", "--class", class, "spark-internal")
+	for _, setting := range append(hiveSettings, "hive.server2.thrift.bind.host=127.0.0.1", "hive.server2.thrift.port="+port, "hive.server2.thrift.http.port="+port) {
+		options = append(options, "--hiveconf", setting)
+	}
+	cmd := s.Command(filepath.Join(s.Getenv("SPARK_HOME"), "bin/spark-submit"), options...)
 	cmd.Dir = t.TempDir()
 	p := stack.Background(t, cmd)
 	return func(t testing.TB) string {

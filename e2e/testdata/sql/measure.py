@@ -1,7 +1,6 @@
-"""Times the same work over several Connect URLs, taking turns, and prints the medians as JSON."""
+"""Times the same work over several Connect URLs, taking turns, and prints each URL's times as JSON."""
 
 import json
-import statistics
 import sys
 import time
 from collections.abc import Callable
@@ -20,7 +19,7 @@ def large(session: SparkSession) -> None:
     assert session.sql(LARGE).toArrow().nbytes >= 200_000_000
 
 
-def medians(sessions: list[SparkSession], work: Callable[[SparkSession], None], warm_up: int, rounds: int) -> list[float]:
+def times(sessions: list[SparkSession], work: Callable[[SparkSession], None], warm_up: int, rounds: int) -> list[list[float]]:
     seconds: list[list[float]] = [[] for _ in sessions]
     for turn in range(warm_up + rounds):
         # Each URL goes first as often as the others.
@@ -29,12 +28,12 @@ def medians(sessions: list[SparkSession], work: Callable[[SparkSession], None], 
             began = time.perf_counter()
             work(sessions[i])
             seconds[i].append(time.perf_counter() - began)
-    return [statistics.median(each[warm_up:]) for each in seconds]
+    return [each[warm_up:] for each in seconds]
 
 
 def main() -> None:
     rounds, sessions = int(sys.argv[1]), [SparkSession(url) for url in sys.argv[2:]]
-    print(json.dumps({"small": medians(sessions, small, 5 * rounds, 15 * rounds), "large": medians(sessions, large, 1, rounds)}))
+    print(json.dumps({"small": times(sessions, small, 5 * rounds, 15 * rounds), "large": times(sessions, large, 1, rounds)}))
 
 
 if __name__ == "__main__":

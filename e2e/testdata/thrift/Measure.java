@@ -6,35 +6,37 @@ import java.sql.Statement;
 import java.util.Arrays;
 
 /**
- * Times a small query and a large result through Hive's JDBC driver. It takes a number of rounds and
- * some URLs, between which it alternates, and prints the two median times of each URL in seconds.
+ * Times a small query and a large result through Hive's JDBC driver. It takes a number of rounds, and then pairs of a URL
+ * and the rows of its large result. The URLs take turns. For each it prints the two median times in seconds, and then all times.
  */
 public final class Measure {
   private static final int SMALL_PER_ROUND = 20;
-  private static final String LARGE = "SELECT id, id / 7 AS d, concat('row ', id) AS s FROM range(0, 1000000, 1, 1)";
 
   public static void main(String[] arguments) throws SQLException {
     int rounds = Integer.parseInt(arguments[0]);
-    int servers = arguments.length - 1;
+    int servers = arguments.length / 2;
     Connection[] connections = new Connection[servers];
     for (int i = 0; i < servers; i++) {
-      connections[i] = DriverManager.getConnection(arguments[i + 1]);
+      connections[i] = DriverManager.getConnection(arguments[2 * i + 1]);
     }
     double[][] small = new double[servers][rounds * SMALL_PER_ROUND];
     double[][] large = new double[servers][rounds];
-    // Round 0 is run twice, so that its first run only warms the JVMs.
+    // Round 0 is run twice. Its first run, with a fifth of the rows, only warms the JVMs.
     for (int run = -1; run < rounds; run++) {
       int round = Math.max(run, 0);
-      for (int i = 0; i < servers; i++) {
-        for (int j = 0; j < SMALL_PER_ROUND; j++) {
+      for (int j = 0; j < SMALL_PER_ROUND; j++) {
+        for (int i = 0; i < servers; i++) {
           small[i][round * SMALL_PER_ROUND + j] = time(connections[i], "SELECT id FROM range(0, 10, 1, 1)", 10);
         }
-        large[i][round] = time(connections[i], LARGE, 1_000_000);
+      }
+      for (int i = 0; i < servers; i++) {
+        long rows = Long.parseLong(arguments[2 * i + 2]) / (run < 0 ? 5 : 1);
+        large[i][round] = time(connections[i], "SELECT id, id / 7 AS d, concat('row ', id) AS s FROM range(0, " + rows + ", 1, 1)", rows);
       }
     }
     for (int i = 0; i < servers; i++) {
       connections[i].close();
-      System.out.println(median(small[i]) + " " + median(large[i]));
+      System.out.println(median(small[i]) + " " + median(large[i]) + " " + Arrays.toString(small[i]) + " " + Arrays.toString(large[i]));
     }
   }
 
@@ -62,7 +64,6 @@ public final class Measure {
   }
 
   private static double median(double[] values) {
-    Arrays.sort(values);
-    return values[values.length / 2];
+    return Arrays.stream(values).sorted().toArray()[values.length / 2];
   }
 }
