@@ -20,6 +20,7 @@ import (
 	"github.com/sparkyard/sparkyard/jobspecs/conffiles"
 	"github.com/sparkyard/sparkyard/jobspecs/runspec"
 	"github.com/sparkyard/sparkyard/jobspecs/secrets"
+	"github.com/sparkyard/sparkyard/jobspecs/settings"
 	"github.com/sparkyard/sparkyard/jobspecs/submit"
 )
 
@@ -67,7 +68,6 @@ func ParseRun(args []string, getenv func(string) string) (*Run, error) {
 
 func checkCommand(command *submit.Command) error {
 	s := command.Submission
-	attempts, _ := strconv.Atoi(s.Conf[runspec.ConfMaxAttempts])
 	switch {
 	case command.Action != submit.Run:
 		return errors.New("--kill, --status and --version make no job; use `sparkyard submit` for them")
@@ -75,7 +75,9 @@ func checkCommand(command *submit.Command) error {
 		return errors.New("--detach has no meaning here: the run lasts as long as its Nomad job")
 	case s.Key != "":
 		return errors.New("--idempotency-key has no meaning here: each version of a Nomad job is one run")
-	case attempts > 1 || strings.EqualFold(s.Conf["spark.driver.supervise"], "true"):
+	case s.Replace:
+		return errors.New("--replace needs `sparkyard submit`: a new version of your Nomad job replaces the old by Nomad's rules")
+	case settings.AsksForRetries(s.Conf):
 		return errors.New("--supervise and --max-attempts need `sparkyard submit`: Sparkyard cannot start the driver of your Nomad job again")
 	}
 	return nil

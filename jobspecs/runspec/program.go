@@ -51,4 +51,9 @@ type Submission struct {
 	// it is kept, the same owner's repeat returns that run. A repeat with another
 	// application or other arguments gets 409 Conflict.
 	Key string `json:"key,omitempty"`
+	// Replace cancels the owner's runs of the same name. The new run starts only once their tasks are gone.
+	Replace bool `json:"replace,omitempty"`
+	// Rerun is the ID of a finished run of the caller's, whose submission is made again. Program then
+	// holds only the settings, lists of files, class and arguments that change.
+	Rerun string `json:"rerun,omitempty"`
 }

@@ -28,6 +28,8 @@ const (
 	ConfQueueTimeout = "spark.sparkyard.queueTimeout"
 	ConfMaxAttempts  = "spark.sparkyard.maxAttempts"
 	ConfRetryBackoff = "spark.sparkyard.retryBackoff"
+	// ConfFailureWindow is for how long a failed attempt counts toward ConfMaxAttempts.
+	ConfFailureWindow = "spark.sparkyard.failureWindow"
 	// ConfLabelPrefix and ConfDriverEnvPrefix are followed by a name.
 	ConfLabelPrefix     = "spark.sparkyard.label."
 	ConfDriverEnvPrefix = "spark.sparkyard.driverEnv."

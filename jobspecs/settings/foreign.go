@@ -26,6 +26,7 @@ var translations = []struct {
 	{keyQueue, []string{runspec.ConfGroup}},
 	{"spark.yarn.priority", []string{runspec.ConfPriority}},
 	{keyYARNAttempts, []string{runspec.ConfMaxAttempts}},
+	{keyYARNWindow, []string{runspec.ConfFailureWindow}},
 	{"spark.yarn.tags", []string{runspec.ConfLabelPrefix + "tags"}},
 	{"spark.yarn.driver.memoryOverhead", []string{"spark.driver.memoryOverhead"}},
 	{"spark.yarn.executor.memoryOverhead", []string{"spark.executor.memoryOverhead"}},

@@ -10,7 +10,8 @@ import (
 
 func TestSettingsWithACounterpartAreTranslated(t *testing.T) {
 	for given, want := range map[string]string{
-		"yarn.priority=3":                                 "sparkyard.priority=3",
+		"yarn.priority=3": "sparkyard.priority=3",
+		"yarn.am.attemptFailuresValidityInterval=1h":      "sparkyard.failureWindow=1h",
 		"yarn.maxAppAttempts=2":                           "sparkyard.maxAttempts=2",
 		"yarn.tags=daily,sales":                           "sparkyard.label.tags=daily,sales",
 		"yarn.driver.memoryOverhead=512":                  "driver.memoryOverhead=512m",
@@ -61,7 +62,7 @@ func TestSettingsThatMayChangeAResultAreRefused(t *testing.T) {
 
 // harmless are settings of Spark 3.5 and 4.1 that concern only the other cluster manager's own workings.
 var harmless = map[string]string{
-	"yarn.": `access.hadoopFileSystems am.attemptFailuresValidityInterval am.clientModeExitOnError am.cores am.extraJavaOptions
+	"yarn.": `access.hadoopFileSystems am.clientModeExitOnError am.cores am.extraJavaOptions
 		am.extraLibraryPath am.memory am.memoryOverhead am.nodeLabelExpression am.tokenConfRegex am.waitTime applicationType archive
 		config.gatewayPath config.replacementPath containerLauncherMaxThreads dist.forceDownloadSchemes exclude.nodes
 		executor.failuresValidityInterval executor.launch.excludeOnFailure.enabled executor.nodeLabelExpression historyServer.address

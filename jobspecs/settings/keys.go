@@ -34,7 +34,7 @@ var ownKeys = []string{
 	runspec.ConfEngine, runspec.ConfGroup, runspec.ConfPool, runspec.ConfApplication, runspec.ConfRuntime, runspec.ConfImage,
 	runspec.ConfDriverCU, runspec.ConfExecutorCU, runspec.ConfDriverOnly, runspec.ConfDriverGPUs, runspec.ConfExecutorGPUs,
 	runspec.ConfPriority, runspec.ConfPreemptible, runspec.ConfAllOrNothing, runspec.ConfDeadline, runspec.ConfMaxRunTime, runspec.ConfQueueTimeout,
-	runspec.ConfMaxAttempts, runspec.ConfRetryBackoff, ConfPlain, keyCACert, keyExit,
+	runspec.ConfMaxAttempts, runspec.ConfRetryBackoff, runspec.ConfFailureWindow, ConfPlain, keyCACert, keyExit,
 }
 
 // launcherKeys are set by whoever starts the driver, which in client mode is the user.
@@ -87,7 +87,7 @@ func (c *changes) layer(conf map[string]string, mode model.Mode) map[string]stri
 				if to == runspec.ConfImage && out[to] != "" && out[to] != value {
 					c.refused = cmp.Or(c.refused, fmt.Errorf("%s differs from another image of the run; its driver and executors share one", key))
 				}
-				out[to] = value
+				out[to] = translatedValue(key, value)
 			}
 			if len(targets) > 0 {
 				c.translated = append(c.translated, key+" as "+strings.Join(targets, " and "))
@@ -113,7 +113,7 @@ func applies(key, value string, mode model.Mode) bool {
 		if slices.Contains(launcherKeys, key) || key == keyAuth && !strings.EqualFold(value, "true") {
 			return false
 		}
-		if slices.ContainsFunc(fileLists, func(l fileList) bool { return slices.Contains(l.keys, key) }) {
+		if ListsFiles(key) {
 			return true
 		}
 	}

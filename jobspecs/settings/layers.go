@@ -57,12 +57,7 @@ func WithApplication(p runspec.Program, a model.Application) runspec.Program {
 	maps.Copy(saved, a.Parameters)
 	own := map[string]string{}
 	maps.Copy(own, p.Conf)
-	// The run's own settings win, even if it gives them under their YARN or Kubernetes names.
-	for key := range own {
-		for _, meant := range translate(key) {
-			delete(saved, meant)
-		}
-	}
+	dropTranslated(saved, own)
 	p.Conf = overlayRun(saved, own)
 	if p.Main == (model.Resource{}) {
 		p.Main, p.Args = a.Main, a.Args
@@ -71,6 +66,15 @@ func WithApplication(p runspec.Program, a model.Application) runspec.Program {
 		p.Class = cmp.Or(p.Class, a.Class)
 	}
 	return p
+}
+
+// dropTranslated removes from lower the settings that upper gives under their YARN or Kubernetes names, so that upper's win.
+func dropTranslated(lower, upper map[string]string) {
+	for key := range upper {
+		for _, meant := range translate(key) {
+			delete(lower, meant)
+		}
+	}
 }
 
 // Named returns the value of key, such as the name of a pool, from the first layer that has the key. An empty

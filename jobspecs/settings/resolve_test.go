@@ -148,7 +148,7 @@ func TestSchedulingOptions(t *testing.T) {
 	out.Spec, out.Shape = runspec.Spec{}, model.Shape{}
 	same(t, "options", out, settings.Resolved{
 		Name: "daily", Runtime: "3.5", Priority: -3, Preemptible: true, Deadline: now.Add(2 * time.Hour),
-		MaxRunTime: time.Hour, QueueTimeout: 45 * time.Minute, Retry: model.Retry{MaxAttempts: 5, Backoff: 10 * time.Second},
+		MaxRunTime: time.Hour, QueueTimeout: 45 * time.Minute, Retry: model.Retry{MaxAttempts: 5, Backoff: 10 * time.Second, Window: time.Hour},
 		Labels:   map[string]string{"team": "data", "token": "*****"},
 		Warnings: []string{"the run may take 1h0m0s, the limit of group etl, not the 3h0m0s that it asks for"},
 	})

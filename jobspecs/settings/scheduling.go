@@ -16,11 +16,8 @@ import (
 )
 
 const (
-	maxPriority        = 1_000_000
-	maxAttempts        = 100
-	supervisedAttempts = 5
-	defaultBackoff     = 10 * time.Second
-	maxLabels          = 32
+	maxPriority = 1_000_000
+	maxLabels   = 32
 )
 
 var (
@@ -51,19 +48,7 @@ func (r *reader) scheduling(in Input, out *Resolved) {
 		out.MaxRunTime = limit
 	}
 
-	attempts := 1
-	if r.boolean(keySupervise, false) {
-		attempts = supervisedAttempts
-	}
-	retry := model.Retry{
-		MaxAttempts: r.integer(runspec.ConfMaxAttempts, attempts, 1, maxAttempts),
-		Backoff:     r.duration(runspec.ConfRetryBackoff, defaultBackoff),
-	}
-	if retry.Enabled() && in.Mode == model.ModeCluster {
-		out.Retry = retry
-	} else if retry.Enabled() {
-		out.warn("the run gets one attempt, not %d: in %s mode Sparkyard does not start the driver", retry.MaxAttempts, in.Mode)
-	}
+	r.retries(in.Mode, out)
 }
 
 func (out *Resolved) warn(format string, args ...any) {

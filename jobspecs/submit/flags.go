@@ -55,6 +55,7 @@ var confFlags = map[string]string{
 	"--max-run-time":              runspec.ConfMaxRunTime,
 	"--queue-timeout":             runspec.ConfQueueTimeout,
 	"--max-attempts":              runspec.ConfMaxAttempts,
+	"--failure-window":            runspec.ConfFailureWindow,
 	"--retry-backoff":             runspec.ConfRetryBackoff,
 }
 
@@ -117,6 +118,7 @@ func (p *parser) flags() []Flag {
 		{"--conf", true, pair(p.conf, "")}, {"-c", true, pair(p.conf, "")},
 		{"--label", true, pair(p.flagConf, runspec.ConfLabelPrefix)},
 		{"--load-spark-defaults", false, set(&p.loadDefaults, true)},
+		{"--replace", false, set(&p.Submission.Replace, true)},
 		{"--detach", false, set(&p.Submission.Attached, false)},
 		{"--verbose", false, set(&p.Verbose, true)}, {"-v", false, set(&p.Verbose, true)},
 		{"--kill", true, action(Kill)}, {"--status", true, action(Status)}, {"--version", false, action(Version)},

@@ -150,7 +150,7 @@ func (p *parser) takeMaster(conf map[string]string) error {
 
 // complete builds the submission, and refuses one that no server would take.
 func (p *parser) complete(conf map[string]string) error {
-	if len(p.rest) == 0 && conf[runspec.ConfApplication] == "" {
+	if len(p.rest) == 0 && conf[runspec.ConfApplication] == "" && p.Submission.Rerun == "" {
 		return errors.New("no application is named: give a Python file or a jar after the options; see --help")
 	}
 	s := &p.Submission

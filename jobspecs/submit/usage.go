@@ -43,9 +43,11 @@ Scheduling:
   --deadline TIME              RFC 3339 or a duration; policies may order runs by it
   --max-run-time DURATION      end the run this long after admission, such as 2h
   --queue-timeout DURATION     fail the run if it waits this long (in a pool: 20m)
-  --max-attempts N             attempts, the first included (default 1)
-  --supervise                  the same as --max-attempts 5
-  --retry-backoff DURATION     wait before the second attempt, doubled after (default 10s)
+  --max-attempts N             attempts, the first included, or unlimited (default 1)
+  --failure-window DURATION    count only the attempts that failed this recently
+  --supervise                  restart for ever, unless 5 attempts fail within an hour
+  --retry-backoff DURATION     wait after a failure, doubled for each in a row (default 10s)
+  --replace                    cancel your run of the same --name, and start once it has gone
   --label NAME=VALUE           a label; may be repeated
 
 Client:

@@ -37,6 +37,7 @@ const (
 	ConfQueueTimeout    = runspec.ConfQueueTimeout
 	ConfMaxAttempts     = runspec.ConfMaxAttempts
 	ConfRetryBackoff    = runspec.ConfRetryBackoff
+	ConfFailureWindow   = runspec.ConfFailureWindow
 	ConfLabelPrefix     = runspec.ConfLabelPrefix
 	ConfDriverEnvPrefix = runspec.ConfDriverEnvPrefix
 )
