@@ -24,6 +24,8 @@ type ProcessUse struct {
 	PeakMemoryMB int `json:"peak_memory_mb,omitempty"`
 	// LiveHeapMB is the most that a garbage collection left in one task's heap. It is zero if there was no collection.
 	LiveHeapMB int `json:"live_heap_mb,omitempty"`
+	// OutsideHeapMB is the most that one task held beside its heap: in Python, in other programs, and in the JVM itself.
+	OutsideHeapMB int `json:"outside_heap_mb,omitempty"`
 	// CPUMillis is processor time, and Millis the time for which the processes ran. Both are sums over the tasks.
 	CPUMillis int64 `json:"cpu_millis"`
 	Millis    int64 `json:"millis"`
@@ -52,6 +54,7 @@ type RoleUse struct {
 // Add counts a task of cu CUs, which was booked for bookedMillis.
 func (r *RoleUse) Add(use TaskUse, cu int, unit CUSize, bookedMillis int64) {
 	r.PeakMemoryMB, r.LiveHeapMB = max(r.PeakMemoryMB, use.PeakMemoryMB), max(r.LiveHeapMB, use.LiveHeapMB)
+	r.OutsideHeapMB = max(r.OutsideHeapMB, use.OutsideHeapMB)
 	r.CPUMillis += use.CPUMillis
 	r.Millis += use.Millis
 	if use.Final {
@@ -78,6 +81,8 @@ type SparkWork struct {
 	// that they had room for at once.
 	SlotMillis int64 `json:"slot_millis"`
 	MostSlots  int   `json:"most_slots"`
+	// BarrierTasks is the width of the widest barrier stage, all of whose tasks must run at once.
+	BarrierTasks int `json:"barrier_tasks,omitempty"`
 	// Busy splits the time in which the run had executors by how many tasks were running: none, 1, 2, 3 to 4, 5 to 8, and so on.
 	Busy []BusyTime `json:"busy,omitempty"`
 
@@ -91,8 +96,8 @@ type SparkWork struct {
 	FilesRead    Files `json:"files_read,omitzero"`
 	FilesWritten Files `json:"files_written,omitzero"`
 
-	// Of all stages, only three are kept: the one whose longest task most outlasted its median,
-	// the one that spilled most, and the one with the most short tasks.
+	// Of all stages, at most three are kept: the one whose longest task most outlasted its median, the one
+	// that spilled most, and the one with the most short tasks. Each is nil if no stage came near that fault.
 	Skewed  *Stage `json:"skewed_stage,omitempty"`
 	Spilled *Stage `json:"spilled_stage,omitempty"`
 	Finest  *Stage `json:"finest_stage,omitempty"`
@@ -118,10 +123,13 @@ type Stage struct {
 	// ID is the stage's number in Spark's UI.
 	ID    int `json:"id"`
 	Tasks int `json:"tasks"`
-	// MedianMillis and LongestMillis are the running times of tasks.
-	MedianMillis  int64 `json:"median_millis"`
-	LongestMillis int64 `json:"longest_millis"`
-	// MedianRecords is what the median task read, from files and shuffles, and LongestRecords what the longest one read.
+	// MostAtOnce is the most tasks that ran at the same time.
+	MostAtOnce int `json:"most_at_once"`
+	// These are the running times of three tasks.
+	MedianMillis      int64 `json:"median_millis"`
+	LongestMillis     int64 `json:"longest_millis"`
+	NextLongestMillis int64 `json:"next_longest_millis"`
+	// MedianRecords is the median of what the tasks read, from files and shuffles, and LongestRecords what the longest read.
 	MedianRecords  int64 `json:"median_records"`
 	LongestRecords int64 `json:"longest_records"`
 	// The bytes are sums over the tasks. SpilledMemoryBytes is the size that SpillBytes had in memory.

@@ -18,6 +18,8 @@ type DriverReport struct {
 	// given up as lost. Each is repeated until the orders no longer list it.
 	Release  []int          `json:"release,omitempty"`
 	Progress model.Progress `json:"progress"`
+	// Work covers all of the run's SparkContexts so far. It is nil in a report that comes before the first, or from a local one.
+	Work *model.SparkWork `json:"work,omitempty"`
 	// ExecutorSettings are the SparkContext's settings that match the orders' ExecutorPrefixes.
 	ExecutorSettings map[string]string `json:"executor_settings,omitempty"`
 	// BarrierExecutors is how many executors a barrier stage needs at once, while Spark has fewer.

@@ -38,6 +38,7 @@ type Usage struct {
 	// IdlePools add up to IdleCUSeconds, which pools reserved and no run used.
 	IdlePools     []IdlePool `json:"idle_pools"`
 	IdleCUSeconds float64    `json:"idle_cu_seconds"`
+	Waste         Waste      `json:"waste"`
 }
 
 // UsageRow has the fields that the report is split by.

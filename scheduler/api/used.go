@@ -32,6 +32,26 @@ type Booked struct {
 	HeapMB int `json:"heap_mb,omitempty"`
 }
 
+// MaxWastePipelines bounds Waste.Pipelines.
+const MaxWastePipelines = 1000
+
+// Waste ranks groups and pipelines by what their runs booked and did not use, the most first.
+// It covers the runs that ended in a period, for as long as they are kept.
+type Waste struct {
+	Groups    []WasteRow `json:"groups"`
+	Pipelines []WasteRow `json:"pipelines"`
+}
+
+// WasteRow adds up the runs of a pipeline or, with only Group set, of a group.
+type WasteRow struct {
+	model.Pipeline
+	Runs      int    `json:"runs"`
+	LatestRun string `json:"latest_run"`
+	// CUSeconds is what the measured tasks booked, and UnusedCUSeconds the part that neither their processor time nor their memory needed.
+	CUSeconds       float64 `json:"cu_seconds"`
+	UnusedCUSeconds float64 `json:"unused_cu_seconds"`
+}
+
 // Advice is what a run's figures show to be wrong with it.
 type Advice struct {
 	Run string `json:"run"`

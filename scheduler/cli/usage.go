@@ -16,7 +16,9 @@ func init() {
 		Short: "Report CU-seconds by group, user and label, for chargeback",
 		Long: `Report the CU-seconds that runs booked in a period, and apart from them the idle time
 of pools. Days are those of UTC, and --from and --to are both included. An admin sees
-everything; others see their own runs and pools, and the groups that they may view.`,
+everything; others see their own runs and pools, and the groups that they may view.
+
+The groups and pipelines that booked the most without using it are ranked at the end.`,
 		Example: `  sparkyard usage                       # this month so far, by group
   sparkyard usage --from 2030-01-01 --to 2030-01-15 --by group,user,label
   sparkyard usage --from 2030-01 --to 2030-01 --by label:team --format csv >january.csv`,

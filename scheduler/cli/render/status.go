@@ -25,6 +25,7 @@ func RunStatus(w io.Writer, run api.Run) error {
 	}
 	return cmp.Or(
 		runFields(w, run),
+		runUsed(w, run),
 		text.Section(w, "Timeline", run.Events, nil, func(e model.Event) []any {
 			return []any{e.At, "+" + text.Duration(max(0, e.At.Sub(run.SubmittedAt))), e.Text}
 		}),

@@ -1,6 +1,7 @@
 package render
 
 import (
+	"cmp"
 	"encoding/csv"
 	"fmt"
 	"io"
@@ -46,7 +47,7 @@ func Usage(w io.Writer, report api.Usage) error {
 		}
 		line(report.IdleCUSeconds, "(total)", " ")
 	}
-	return table.Flush()
+	return cmp.Or(table.Flush(), waste(w, report.Waste))
 }
 
 // UsageCSV writes a report as one sheet with no totals. Idle time has a column of

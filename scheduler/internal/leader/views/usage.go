@@ -54,7 +54,7 @@ func (s *Service) Usage(ctx context.Context, caller access.Caller, query api.Usa
 	}
 	report := api.Usage{
 		From: from.Format(time.DateOnly), To: to.AddDate(0, 0, -1).Format(time.DateOnly), By: by,
-		Rows: []api.UsageRow{}, IdlePools: []api.IdlePool{},
+		Rows: []api.UsageRow{}, IdlePools: []api.IdlePool{}, Waste: waste(state, caller, from, to),
 	}
 	var used, idle int64
 	for _, key := range slices.Sorted(maps.Keys(sums)) {

@@ -7,11 +7,13 @@ import (
 	"log/slog"
 	"net/http"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/sparkyard/sparkyard/fsm/model"
 	"github.com/sparkyard/sparkyard/scheduler/api"
 	"github.com/sparkyard/sparkyard/scheduler/internal/loop"
+	"github.com/sparkyard/sparkyard/scheduler/internal/node/launcher/meter"
 	"github.com/sparkyard/sparkyard/scheduler/internal/node/launcher/process"
 	"github.com/sparkyard/sparkyard/scheduler/internal/node/protocol"
 )
@@ -34,6 +36,8 @@ type heartbeats struct {
 	// lapsed is closed when the lease is over, which cuts short any grace.
 	lapsed chan struct{}
 	lapse  sync.Once
+	// meter is set once the task's process starts, and each heartbeat then carries its measure.
+	meter atomic.Pointer[meter.Meter]
 
 	mu      sync.Mutex
 	status  protocol.TaskStatus
@@ -65,7 +69,7 @@ func (h *heartbeats) beat(ctx context.Context, client *api.Client, poll time.Dur
 		}
 		sent := process.Uptime()
 		try, cancel := context.WithTimeout(ctx, wait+callTimeout)
-		status, err := protocol.TaskHeartbeat(try, client, protocol.Heartbeat{Seen: seen, Wait: wait})
+		status, err := protocol.TaskHeartbeat(try, client, protocol.Heartbeat{Seen: seen, Wait: wait, Used: h.meter.Load().Use()})
 		cancel()
 		switch {
 		case api.Status(err) == http.StatusGone:

@@ -4,6 +4,7 @@
 package launcher
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -169,7 +170,9 @@ func (t *task) report(ctx context.Context, outcome model.Outcome) {
 			t.log.Error("the servers do not have all of the logs", "error", err)
 		}
 	}
-	err := retry(ctx, func() error { return protocol.ReportExit(ctx, t.client, outcome) })
+	// A task whose process never started has used nothing.
+	ending := protocol.Ending{Outcome: outcome, Used: cmp.Or(t.heartbeats.meter.Load().Use(), &model.TaskUse{Final: true})}
+	err := retry(ctx, func() error { return protocol.ReportEnding(ctx, t.client, ending) })
 	if err != nil && api.Status(err) != http.StatusGone {
 		t.log.Error("the servers were not told how the task ended", "error", err)
 	}

@@ -19,6 +19,7 @@ import (
 	"github.com/sparkyard/sparkyard/scheduler/api"
 	"github.com/sparkyard/sparkyard/scheduler/internal/node/launcher/cause"
 	"github.com/sparkyard/sparkyard/scheduler/internal/node/launcher/command"
+	"github.com/sparkyard/sparkyard/scheduler/internal/node/launcher/meter"
 	"github.com/sparkyard/sparkyard/scheduler/internal/node/launcher/process"
 	"github.com/sparkyard/sparkyard/scheduler/internal/node/launcher/stage"
 	"github.com/sparkyard/sparkyard/scheduler/internal/node/protocol"
@@ -225,6 +226,11 @@ func (t *task) execute(ctx context.Context, launch command.Launch, stdout io.Wri
 			return exit, false, fmt.Errorf("starting the lease's watchdog: %w", err)
 		}
 		defer stopWatchdog()
+	}
+	if !launch.Helper {
+		measure := meter.Start(t.Dirs.GCLog())
+		t.heartbeats.meter.Store(measure)
+		defer measure.Finish()
 	}
 	child, err := t.start(launch, stdout)
 	if err != nil {

@@ -15,6 +15,8 @@ import (
 type Heartbeat struct {
 	Seen TaskStatus    `json:"seen"`
 	Wait time.Duration `json:"wait"`
+	// Used is nil until the task's process has started.
+	Used *model.TaskUse `json:"used,omitempty"`
 }
 
 // TaskStatus is what the scheduler wants of a task.
@@ -41,6 +43,7 @@ func TaskHeartbeat(ctx context.Context, c *api.Client, beat Heartbeat) (TaskStat
 // Ending is how a task ended and, in a pool with reuse, what becomes of its slot.
 type Ending struct {
 	model.Outcome
+	Used *model.TaskUse `json:"used,omitempty"`
 	// Nonce offers the slot for another run. The launcher then claims with it, and gets 410 Gone if the offer was refused.
 	Nonce string `json:"nonce,omitempty"`
 	// Retired says why there is no offer, and Restarted why this run did not get the JVM of the slot's last.

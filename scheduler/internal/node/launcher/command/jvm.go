@@ -57,6 +57,7 @@ func (t *Task) jvm(c call) (Launch, error) {
 		options = append(options, spark.WriteGuard(filepath.Join(t.Dirs.Bin, spark.JarName), nil, nil)...)
 	} else {
 		options = append(options, t.writeGuard()...)
+		options = append(options, `-Xlog:gc:file="`+t.Dirs.GCLog()+`":none:filecount=0`)
 	}
 	if t.OOMCounter != "" {
 		options = append(options, "-Dsparkyard.oomCounter="+t.OOMCounter)

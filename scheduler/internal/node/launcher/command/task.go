@@ -38,6 +38,9 @@ func (d Dirs) Disposable() []string {
 	return append([]string{d.Work, d.Home, d.Tmp, d.Scratch, d.Downloads, d.Bin, d.Conf}, d.Disks...)
 }
 
+// GCLog is the file in which the task's JVM logs its garbage collections, for the launcher to read.
+func (d Dirs) GCLog() string { return filepath.Join(d.Bin, "gc.log") }
+
 // Local lists the folders for Spark's shuffle and spill.
 func (d Dirs) Local() []string {
 	if len(d.Disks) > 0 {

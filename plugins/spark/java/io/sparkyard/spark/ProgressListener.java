@@ -18,8 +18,8 @@ final class ProgressListener extends SparkListener {
   private volatile Counts stages = Counts.NONE;
   private volatile Counts tasks = Counts.NONE;
 
-  Report.Progress progress() {
-    return new Report.Progress(jobs, stages, tasks);
+  Report.Progress progress(WorkListener work) {
+    return new Report.Progress(jobs, stages, tasks, work.toJson());
   }
 
   @Override

@@ -94,14 +94,17 @@ final class Report {
     private final Counts jobs;
     private final Counts stages;
     private final Counts tasks;
+    /** Null until there is a SparkContext. */
+    private final JsonNode work;
 
-    Progress(Counts jobs, Counts stages, Counts tasks) {
+    Progress(Counts jobs, Counts stages, Counts tasks, JsonNode work) {
+      this.work = work;
       this.jobs = jobs;
       this.stages = stages;
       this.tasks = tasks;
     }
 
-    static final Progress NONE = new Progress(Counts.NONE, Counts.NONE, Counts.NONE);
+    static final Progress NONE = new Progress(Counts.NONE, Counts.NONE, Counts.NONE, null);
   }
 
   /** The report of a driver that executors cannot reach yet. */
@@ -153,6 +156,7 @@ final class Report {
     progress.jobs.write(counts.putObject("jobs"));
     progress.stages.write(counts.putObject("stages"));
     progress.tasks.write(counts.putObject("tasks"));
+    json.set("work", progress.work);
     if (exitCode != null) {
       json.put("stopped", true).put("exit_code", exitCode);
     }

@@ -26,6 +26,7 @@ final class SparkyardScheduler extends TaskSchedulerImpl {
 
   private final String run;
   private final ShuffleSizes shuffles;
+  private final WorkListener work;
   private final Barriers barriers = new Barriers(this);
   private final Exclusions exclusions = new Exclusions();
   private final LostFetches fetches = new LostFetches(this);
@@ -39,6 +40,7 @@ final class SparkyardScheduler extends TaskSchedulerImpl {
     this.run = run;
     this.executorSettings = executorSettings;
     this.shuffles = new ShuffleSizes(mapOutputTracker());
+    this.work = WorkListener.of(run, CPUS_PER_TASK());
     if (Demand.driverOnly(context.conf())) {
       refusal = run + " has no executors to run tasks on, because it is driver-only. Submit it without "
           + Demand.DRIVER_ONLY + ".";
@@ -51,6 +53,10 @@ final class SparkyardScheduler extends TaskSchedulerImpl {
 
   ShuffleSizes shuffles() {
     return shuffles;
+  }
+
+  WorkListener work() {
+    return work;
   }
 
   Barriers barriers() {
@@ -112,6 +118,9 @@ final class SparkyardScheduler extends TaskSchedulerImpl {
   public TaskSetManager createTaskSetManager(TaskSet tasks, int maxTaskFailures) {
     TaskSetManager manager = new MigratingTaskSet(this, tasks, maxTaskFailures);
     fetches.add(manager);
+    if (manager.isBarrier()) {
+      work.noteBarrier(manager.numTasks());
+    }
     if (barriers.watch(manager)) {
       ((SparkyardBackend) backend()).reportSoon();
     }

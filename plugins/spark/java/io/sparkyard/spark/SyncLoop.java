@@ -44,6 +44,7 @@ final class SyncLoop {
 
   void start() {
     scheduler.sc().listenerBus().addToQueue(listener, QUEUE);
+    scheduler.sc().listenerBus().addToQueue(scheduler.work(), QUEUE);
     scheduler.sc().listenerBus().addToQueue(new ExecutorListener(tracker, this::wake), QUEUE);
     thread.setDaemon(true);
     thread.start();
@@ -55,9 +56,7 @@ final class SyncLoop {
 
   /** Asks the thread to send the last report, and waits a bounded time for that. */
   void finish(int stopCode) {
-    if (scheduler.contextReady()) {
-      awaitEvents();
-    }
+    scheduler.work().stop(!scheduler.contextReady() || awaitEvents());
     exitCode = scheduler.contextReady() ? stopCode : 1;
     wake();
     try {
@@ -67,11 +66,14 @@ final class SyncLoop {
     }
   }
 
-  private void awaitEvents() {
+  /** Returns whether the listeners have seen every event. */
+  private boolean awaitEvents() {
     try {
       scheduler.sc().listenerBus().waitUntilEmpty(EVENTS_WAIT_MILLIS);
+      return true;
     } catch (TimeoutException e) {
       LOG.info("The run's final task counts may be low: Spark's listeners are behind");
+      return false;
     }
   }
 
@@ -98,7 +100,7 @@ final class SyncLoop {
         changes.tryAcquire(PERIOD_MILLIS, TimeUnit.MILLISECONDS);
       }
     }
-    link.sendLastReport(Report.stopped(driver, listener.progress(), exitCode));
+    link.sendLastReport(Report.stopped(driver, listener.progress(scheduler.work()), exitCode));
   }
 
   /** Ends the run. A driver that no longer reports would wait for executors for ever. */
@@ -164,7 +166,7 @@ final class SyncLoop {
     Barriers.Needs barrier = scheduler.barriers().review(registered.size(), backend.limit());
     scheduler.barriers().keep(barrier.now);
     int wanted = Math.max(backend.wanted(), barrier.now);
-    return new Report(driver, wanted, LoadMeter.measure(scheduler, registered), released, listener.progress(), null)
+    return new Report(driver, wanted, LoadMeter.measure(scheduler, registered), released, listener.progress(scheduler.work()), null)
         .asking(scheduler.executorSettings(), barrier).excluding(scheduler.excludedWorkers());
   }
 }
