@@ -48,6 +48,7 @@ var commands = map[byte]reflect.Type{
 	46: reflect.TypeFor[ExpectLog](),
 	49: reflect.TypeFor[SignIn](),
 	38: reflect.TypeFor[CheckBudgets](),
+	28: reflect.TypeFor[SetSparkTasks](),
 	50: reflect.TypeFor[MovePool](),
 	51: reflect.TypeFor[AdjustSlots](),
 	52: reflect.TypeFor[WarmSlot](),
@@ -67,7 +68,7 @@ var commands = map[byte]reflect.Type{
 }
 
 // commandLevels gives the level of each command that the first release lacks.
-var commandLevels = map[byte]int{19: 2, 38: 2, 44: 2, 45: 2, 46: 2, 49: 2}
+var commandLevels = map[byte]int{19: 2, 28: 2, 38: 2, 44: 2, 45: 2, 46: 2, 49: 2}
 
 var numbers = func() map[reflect.Type]byte {
 	numbers := make(map[reflect.Type]byte, len(commands))

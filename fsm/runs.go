@@ -65,6 +65,9 @@ func (c *Submit) apply(tx *txn) error {
 	}
 	tx.moveRun(run, model.RunQueued)
 	tx.note(run, "submitted")
+	if run.Tuning != nil {
+		tx.note(run, "autotune: "+run.Tuning.Reason)
+	}
 	if group.StartsOnDemand() && (group.State == model.GroupSuspended || group.State == model.GroupSuspending) {
 		tx.reportStart(group, run.Owner, run.ID)
 		tx.startGroup(group)

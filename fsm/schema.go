@@ -48,7 +48,7 @@ var (
 var (
 	runs = store.NewPaged("runs", func(r *model.Run) uint64 { return r.Seq }, internNames,
 		groupQueues, poolQueues, liveRuns, runsByKey, releasedRuns, runsByTimeout, heldRuns, attachedRuns,
-		runsByOwner, runsByGroup, historyRuns, runBytesByOwner, largeBytesByOwner, queuedByOwner,
+		runsByOwner, runsByGroup, tunedRuns, historyRuns, runBytesByOwner, largeBytesByOwner, queuedByOwner,
 		supervisedRuns, runsByApplication, failingRuns)
 
 	groupQueues = &store.Index[model.Run]{

@@ -96,6 +96,8 @@ type EndTask struct {
 	Used  *model.TaskUse   `json:"used,omitempty" since:"2"`
 	Spark *model.SparkWork `json:"spark,omitempty" since:"2"`
 	Slot  SlotEnd          `json:"slot,omitzero" since:"2"`
+	// Next takes effect if the task's end has its run queued again.
+	Next *NextAttempt `json:"next,omitempty" since:"2"`
 }
 
 func (c *EndTask) apply(tx *txn) error {
@@ -115,6 +117,9 @@ func (c *EndTask) apply(tx *txn) error {
 	c.keepUsed(tx, run, task)
 	c.Outcome = tx.explainByDrain(task, c.Outcome)
 	tx.removeTask(task)
+	if run.State.Active() {
+		defer c.Next.apply(tx, run)
+	}
 	if task.Role == model.RoleDriver {
 		c.endDriver(tx, run, task)
 	} else if run.State.Active() {
@@ -179,7 +184,8 @@ func (c *EndTask) endExecutor(tx *txn, run *model.Run, task *model.Task) {
 		run.Lost = slices.Concat(run.Lost[max(0, len(run.Lost)-maxLost+1):], []model.LostExecutor{lost})
 		tx.note(run, task.Name()+" failed: "+lost.Cause)
 		excused := c.Outcome.Unstarted && tx.excuseUnstartedExecutor(run, task)
-		if !excused && c.countFailure(tx, run, task) {
+		crowded := c.Outcome.Kind == model.CauseOutOfMemory && task.Number <= run.CrowdedExecutors
+		if !excused && !crowded && c.countFailure(tx, run, task) {
 			tx.endAttempt(run, tx.presentEnd(run), model.Outcome{
 				Kind:  model.CauseExecutors,
 				Cause: fmt.Sprintf("%d executors failed; the last, executor %d: %s", run.ExecutorFailures, lost.Number, lost.Cause),

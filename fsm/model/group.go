@@ -62,6 +62,8 @@ type GroupSpec struct {
 	AutoSuspend time.Duration `json:"auto_suspend,omitempty"`
 	// MaxRunTime is the longest that a run of the group may take; zero is no limit.
 	MaxRunTime time.Duration `json:"max_run_time,omitempty"`
+	// Autotune sizes each of the group's runs from its own earlier runs, unless the run's settings say otherwise.
+	Autotune bool `json:"autotune,omitempty" since:"2"`
 	// SessionTimeout is how long a sql group keeps an idle session that is pinned to it, and
 	// DrainTimeout how long such sessions hold up a suspension or restart. Zero is the default.
 	SessionTimeout time.Duration `json:"session_timeout,omitempty"`

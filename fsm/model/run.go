@@ -102,6 +102,10 @@ type Run struct {
 	MaxRunTime   time.Duration `json:"max_run_time,omitempty"`
 	QueueTimeout time.Duration `json:"queue_timeout,omitempty"`
 	Retry        Retry         `json:"retry,omitzero"`
+	// Sizes replace those in Spec, if autotune or a retry has changed them. Shape books them.
+	Sizes *Sizes `json:"sizes,omitempty" since:"2"`
+	// Tuning is set for a run with autotune.
+	Tuning *Tuning `json:"tuning,omitempty" since:"2"`
 	// Spec is the sealed launch specification: arguments, settings and files.
 	Spec []byte `json:"spec,omitempty"`
 	// Level is what a launcher must read to follow Spec. Zero stands for the oldest.
@@ -160,6 +164,10 @@ type Run struct {
 	ExecutorFailures int       `json:"executor_failures,omitempty"`
 	FailuresAmong    int       `json:"failures_among,omitempty"`
 	LastFailureAt    time.Time `json:"last_failure_at,omitzero"`
+	// SparkTasks is the driver's latest word on its tasks. CrowdedExecutors is what LastExecutor was when it last
+	// lowered their number: that those executors run out of memory does not count as a failure.
+	SparkTasks       SparkTasks `json:"spark_tasks,omitzero" since:"2"`
+	CrowdedExecutors int        `json:"crowded_executors,omitempty" since:"2"`
 	// FailedStarts says where the run's tasks have failed before its code.
 	FailedStarts FailedStarts `json:"failed_starts,omitzero" since:"2"`
 	// Lost holds the most recent executors that failed.

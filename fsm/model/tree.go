@@ -36,6 +36,7 @@ func (g GroupSpec) Under(ancestor *GroupSpec) GroupSpec {
 	g.Parameters = underParameters(g.Parameters, ancestor.Parameters, g.StaticParameters)
 	g.StaticParameters = underParameters(g.StaticParameters, ancestor.StaticParameters, nil)
 	g.Python = cmp.Or(g.Python, ancestor.Python)
+	g.Autotune = g.Autotune || ancestor.Autotune && g.Type != GroupSQL
 	// The group's own come first, so that they win over an ancestor's item or package of the same name.
 	g.SecretVariables = slices.Concat(g.SecretVariables, ancestor.SecretVariables)
 	g.Packages = slices.Concat(g.Packages, ancestor.Packages)
