@@ -95,7 +95,7 @@ func TestAPoolServesTenantsWarmAsItWouldCold(t *testing.T) {
 		"--jars", poolJar(t, y.Stack, "Vault"), "--py-files", y.zip("lib.zip", "helper.py", "def shout(text): return text.upper()\n"),
 		"--conf", "spark.hadoop.fs.vault.impl=Vault", "--conf", "spark.hadoop.fs.vault.secret.key=alice-was-here",
 		"--conf", "spark.hadoop.fs.permissions.umask-mode=077", "--conf", "spark.sql.shuffle.partitions=2",
-		"--conf", "spark.sparkyard.driverEnv.TEAM=Zürich", "--conf", "spark.executorEnv.TEAM=alice's", "--num-executors", "1",
+		"--conf", "spark.sparkyard.driverEnv.SPARKYARD_TEAM=Zürich", "--conf", "spark.executorEnv.SPARKYARD_TEAM=alice's", "--num-executors", "1",
 		poolFile("probe.py"), y.dir, "", "a b", "${x}",
 	}
 	search := []string{"--num-executors", "1", "--class", "Search", poolJar(t, y.Stack, "Search"), y.dir}

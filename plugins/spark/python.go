@@ -9,7 +9,7 @@ var (
 	//go:embed python/standby.py
 	Standby []byte
 	// StandbyModules go beside Standby, under these names.
-	StandbyModules = map[string][]byte{"program.py": program, "import_check.py": importCheck}
+	StandbyModules = map[string][]byte{"program.py": program, "opening.py": opening}
 	// Relay is what Spark starts in place of a new interpreter.
 	//
 	//go:embed python/relay.py
@@ -23,6 +23,6 @@ var (
 var (
 	//go:embed python/program.py
 	program []byte
-	//go:embed python/import_check.py
-	importCheck []byte
+	//go:embed python/opening.py
+	opening []byte
 )

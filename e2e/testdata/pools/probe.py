@@ -7,13 +7,14 @@ import stat
 import sys
 import tempfile
 
-import helper
 from pyspark.sql import SparkSession
 from pyspark.sql import functions as F
 
+# The session comes first, or the script would get a new interpreter.
+spark = SparkSession.builder.getOrCreate()
+modules = sorted(sys.modules)
 folder = sys.argv[1]
 files = sorted(os.listdir("."))
-spark = SparkSession.builder.getOrCreate()
 jvm = spark._jvm
 
 
@@ -23,16 +24,18 @@ def preloaded(_: object = None) -> bool:
 
 
 def litter(_: object) -> str:
+    import helper
+
     for place in (".", os.environ["HOME"], tempfile.gettempdir()):
         with open(os.path.join(place, "alice-was-here"), "w") as trace:
             trace.write("alice-was-here")
-    return helper.shout(os.environ["TEAM"])
+    return helper.shout(os.environ["SPARKYARD_TEAM"])
 
 
 spark.udf.registerJavaFunction("getenv", "Vault$Variable", "string")
 sales = spark.read.csv("vault://" + folder + "/sales.csv", schema="town string, amount int")
 totals = sales.groupBy("town").agg(F.sum("amount").alias("total"))
-rows = totals.select("town", "total", F.udf(litter)("town"), F.expr("getenv('TEAM')")).collect()
+rows = totals.select("town", "total", F.udf(litter)("town"), F.expr("getenv('SPARKYARD_TEAM')")).collect()
 out = tempfile.mkdtemp(dir=folder) + "/totals"
 totals.coalesce(1).write.csv(out)
 jvm.System.setProperty("alice-was-here", "alice-was-here")
@@ -41,10 +44,11 @@ print("preloaded:", preloaded(), spark.range(1).select(F.udf(preloaded)("id")).f
 print(json.dumps({
     "rows": sorted(map(list, rows)),
     "arguments": sys.argv[2:],
-    "team": [litter(None), jvm.System.getenv("TEAM")],
+    "team": [litter(None), jvm.System.getenv("SPARKYARD_TEAM")],
     "umask": sorted({oct(stat.S_IMODE(entry.stat().st_mode)) for entry in os.scandir(out)}),
     "hadoop": jvm.org.apache.spark.deploy.SparkHadoopUtil.get().conf().get("fs.permissions.umask-mode"),
     "files": files,
+    "modules": modules,
     "main": [__name__, os.path.basename(__file__)],
     "path": [os.path.basename(entry) for entry in sys.path if "userFiles" not in entry and "localPyFiles" not in entry],
     "variables": sorted(os.environ.keys()),

@@ -2,8 +2,8 @@
 
 usage: python standby.py FOLDER driver|executor
 
-The program must not be able to tell. Where its text, path or environment could have made
-the imports turn out otherwise, it gets a new interpreter instead.
+The program must not be able to tell. It keeps this interpreter only if it would have loaded the
+same modules, from the same files and with the same environment, before any code of its own ran.
 """
 
 from __future__ import annotations
@@ -20,27 +20,25 @@ import resource
 import signal
 import socket
 import warnings
-import zipimport
-from importlib import import_module, util
+from importlib import import_module
 from importlib.machinery import PathFinder
 
-import import_check
+import opening
 import program
 
-# The program may have modules of these names.
-del sys.modules["program"], sys.modules["import_check"]
+# The program may have modules of these names. PySpark itself imports all else that this script does.
+for own_import in ("program", "opening", "glob", "resource"):
+    del sys.modules[own_import]
 
-PRELOAD = ("encodings.idna", "runpy", "pyspark.sql.functions", "pyspark.sql.udf", "pyspark.worker")
-PRELOAD_SPARK_4 = ("pyspark.sql.classic.dataframe", "pyspark.sql.classic.column", "pyspark.sql.classic.window")
-# Spark 4.1 imports this, and so pandas and PyArrow, for a driver's first call to its JVM.
-PRELOAD_SPARK_4_DRIVER = ("pyspark.testing.utils",)
-# The interpreter, the C library and numerical libraries read these as they load.
-EARLY = (
-    "PYTHON", "LD_", "LC_", "LANG", "TZ", "MALLOC_", "GLIBC_", "OPENSSL_",
-    "OMP_", "GOMP_", "KMP_", "OPENBLAS_", "GOTO_", "MKL_", "BLIS_", "NPY_", "ARROW_", "JE_ARROW_", "MIMALLOC_",
+# What a driver imports after its start, on Spark 4. These are compiled ahead, but not run.
+COMPILE = ("sql/classic/__init__", "sql/classic/dataframe", "sql/classic/column", "sql/classic/window", "sql/pandas/map_ops")
+# Spark, Sparkyard and the shell set these for each program. Only Python code reads them, and that can be watched.
+# What the interpreter and native libraries read cannot be watched, so no other variable may change.
+RUN_VARIABLES = ("PYTHONPATH", "HADOOP_USER_NAME", "HADOOP_CONF_DIR", "PWD", "OLDPWD", "SHLVL", "_")
+RUN_PREFIXES = (
+    "SPARK_", "_SPARK_", "PYSPARK_", "SPARKYARD_",
+    *(f"PYTHON_{word}_" for word in ("WORKER", "UNIX", "DAEMON", "FAULTHANDLER", "TRACEBACK", "UDF")),
 )
-# Spark's own, which look like some of those.
-LATE = ("PYTHONPATH", *(f"PYTHON_{word}_" for word in ("WORKER", "UNIX", "DAEMON", "FAULTHANDLER", "TRACEBACK", "UDF")))
 
 
 class Preloaded:
@@ -63,17 +61,22 @@ class Preloaded:
 
     def load(self, compiled: dict[tuple[str, bytes], bytes]) -> None:
         kind = type(os.environ)
-        lookup, compile_source = kind.__getitem__, zipimport._compile_source  # type: ignore[attr-defined]
+        lookup = kind.__getitem__
         kind.__getitem__ = lambda environment, name: self.variables_read.add(name) or lookup(environment, name)  # type: ignore[method-assign, func-returns-value]
         program.reuse_code(compiled)
         sys.meta_path.insert(0, self)
-        names: tuple[str, ...] = PRELOAD
-        if util.find_spec("pyspark.sql.classic"):
-            names += PRELOAD_SPARK_4 + (PRELOAD_SPARK_4_DRIVER if self.driver else ())
-        for name in names:
-            import_module(name)
+        import_module("pyspark")
+        if self.driver:
+            # Each call to the JVM asks these converters, and those of Spark 4.1 then import pandas and PyArrow.
+            for converter in import_module("py4j.protocol").INPUT_CONVERTER:
+                converter.can_convert("")
+            for path in COMPILE:
+                folder, name = os.path.split(path)
+                PathFinder.find_spec(name, [os.path.join(sys.modules["pyspark"].__path__[0], folder)])
+        else:
+            import_module("pyspark.worker")
         sys.meta_path.remove(self)
-        kind.__getitem__, zipimport._compile_source = lookup, compile_source  # type: ignore[method-assign, attr-defined]
+        kind.__getitem__ = lookup  # type: ignore[method-assign]
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> None:
         """As an import hook, this also sees the optional modules that are not found."""
@@ -85,24 +88,24 @@ class Preloaded:
     def suits(self, arguments: list[str]) -> bool:
         """Whether the program would have imported the same modules, in the same state."""
         own = [entry for entry in sys.path if entry not in self.spark_path + self.interpreter_path]
-        if any(name in self.variables_read or is_early(name) for name in self.changed_variables()):
+        if any(name in self.variables_read or not is_for_the_run(name) for name in self.changed_variables()):
             return False
         if not set(self.libraries) <= set(sys.path) or any(PathFinder.find_spec(name, own) for name in self.modules_sought if "." not in name):
             return False
         if self.driver:
-            return arguments[0] != "-m" and import_check.leaves_imports_alone(arguments[0], own)
+            return arguments[0] != "-m" and opening.makes_session_first(arguments[0])
         # It imports PySpark, and so numpy, before any code of the user's.
         return arguments[:2] == ["-m", "pyspark.daemon"]
 
     def start_anew(self, arguments: list[str]) -> None:
         """Becomes a new interpreter, which is spared compiling PySpark unless it has options of its own."""
-        if not any(name.startswith("PYTHON") and is_early(name) for name in self.changed_variables()):
+        if not any(name.startswith("PYTHON") and not is_for_the_run(name) for name in self.changed_variables()):
             arguments = [program.__file__, *arguments]
         os.execv(sys.executable, [sys.executable, *arguments])
 
 
-def is_early(variable: str) -> bool:
-    return variable.startswith(EARLY) and not variable.startswith(LATE)
+def is_for_the_run(variable: str) -> bool:
+    return variable in RUN_VARIABLES or variable.startswith(RUN_PREFIXES)
 
 
 def serve(listener: socket.socket) -> socket.socket:
