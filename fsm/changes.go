@@ -15,6 +15,8 @@ type Change struct {
 	Runs []string
 	// Engines are those whose ledgers, pools or workers changed with them.
 	Engines []string
+	// Workers are the IDs of those workers. None was added, removed or moved to another engine.
+	Workers []string
 }
 
 // changeLog is a linked list of the changes that led to a state, latest first.
@@ -33,7 +35,10 @@ const maxChangeLog = 1024
 // ChangesSince lists what has changed since an earlier state, latest first. It reports
 // false if it cannot tell, and then anything may have changed.
 func (s *State) ChangesSince(earlier *State) (changes []*Change, known bool) {
-	start := changeLogs.Get(earlier.txn, "")
+	start := earlier.changes
+	if start == nil {
+		start = changeLogs.Get(earlier.txn, "")
+	}
 	for at := changeLogs.Get(s.txn, ""); at != nil; at = at.before {
 		if at == start {
 			return changes, true
@@ -43,24 +48,40 @@ func (s *State) ChangesSince(earlier *State) (changes []*Change, known bool) {
 	return nil, false
 }
 
-// logChange adds a command to the change log. The commands named here change runs, groups, ledgers, pools
-// and workers only through drafts, so the drafts say what they touched. Any other command begins a new list.
-func (tx *txn) logChange(command Command) {
-	next := &changeLog{}
+// usesDrafts reports whether a command changes runs, groups, ledgers, pools and workers only through drafts, so that the
+// drafts say what it touched.
+func usesDrafts(command Command) bool {
 	switch command.(type) {
 	case *Submit, *Plan, *AdjustSlots, *WarmSlot, *SetDriver, *EndRun, *ClaimTask, *StopTasks, *EndTask:
-		if last := changeLogs.Get(tx.txn, ""); last != nil && last.length < maxChangeLog {
-			next.Change, next.before, next.length = tx.change(command), last, last.length+1
-		}
+		return true
+	}
+	return false
+}
+
+// logChange adds a command to the change log.
+func (tx *txn) logChange(command Command) {
+	if _, ok := command.(*Submit); ok && len(tx.runDrafts) == 1 && len(tx.workerDrafts)+len(tx.poolDrafts) == 0 {
+		tx.appendChange(Change{Queued: tx.result.ID}, true)
+	} else {
+		tx.appendChange(tx.touched(), usesDrafts(command))
+	}
+}
+
+// appendChange adds a change to the list or, unless it is complete, begins a new list.
+func (tx *txn) appendChange(change Change, complete bool) {
+	next := &changeLog{}
+	if last := changeLogs.Get(tx.txn, ""); complete && last != nil && last.length < maxChangeLog {
+		next.Change, next.before, next.length = change, last, last.length+1
 	}
 	changeLogs.Put(tx.txn, next)
 }
 
-func (tx *txn) change(command Command) Change {
-	if _, ok := command.(*Submit); ok && len(tx.runDrafts) == 1 && len(tx.workerDrafts)+len(tx.poolDrafts) == 0 {
-		return Change{Queued: tx.result.ID}
+// touched lists what has a draft.
+func (tx *txn) touched() Change {
+	c := Change{
+		Runs: slices.Collect(maps.Keys(tx.runDrafts)), Engines: slices.Collect(maps.Keys(tx.engineDrafts)),
+		Workers: slices.Collect(maps.Keys(tx.workerDrafts)),
 	}
-	c := Change{Runs: slices.Collect(maps.Keys(tx.runDrafts)), Engines: slices.Collect(maps.Keys(tx.engineDrafts))}
 	add := func(engine string) {
 		if !slices.Contains(c.Engines, engine) {
 			c.Engines = append(c.Engines, engine)

@@ -29,8 +29,10 @@ func TestChangesNameWhatEntriesTouched(t *testing.T) {
 func TestSomeChangesAreUnknown(t *testing.T) {
 	submit := &fsm.Submit{Run: fsmtest.NewRun("etl", 1, 1)}
 	for name, change := range map[string]func(*fsmtest.World) error{
-		"configuration":   func(w *fsmtest.World) error { return w.Do(&fsm.SetWorkers{}).Err },
-		"several at once": func(w *fsmtest.World) error { return w.ExecuteAll([]fsm.Entry{{At: w.Now, Command: submit}}) },
+		"configuration": func(w *fsmtest.World) error { return w.Do(&fsm.SetWorkers{}).Err },
+		"configuration among others": func(w *fsmtest.World) error {
+			return executeAll(w.FSM, []fsm.Entry{{At: w.Now, Command: &fsm.SetWorkers{}}, {At: w.Now, Command: submit}})
+		},
 		"a restore": func(w *fsmtest.World) error {
 			var saved bytes.Buffer
 			if err := w.State().Save(&saved); err != nil {

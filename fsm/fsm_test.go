@@ -137,7 +137,7 @@ func TestChurningExecutorsLeavesTheStateNoLarger(t *testing.T) {
 				fsm.Entry{At: y.Now, Command: &fsm.ClaimTask{Task: task, Nonce: "n"}},
 				fsm.Entry{At: y.Now, Command: &fsm.EndTask{Task: task, Outcome: failure(model.CauseLost)}})
 		}
-		if err := y.ExecuteAll(round); err != nil {
+		if err := executeAll(y.FSM, round); err != nil {
 			t.Fatal(err)
 		}
 		y.Now = y.Now.Add(time.Second)

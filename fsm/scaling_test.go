@@ -71,7 +71,7 @@ func TestWorkerOfAMachineThatIsBeingDeletedTakesNoTask(t *testing.T) {
 func TestAutoscalersLogIsBounded(t *testing.T) {
 	w := fsmtest.New(t, 16)
 	entry := fsm.Entry{At: w.Now, Command: &fsm.Scale{Engine: fsmtest.Engine}}
-	if err := w.ExecuteAll(slices.Repeat([]fsm.Entry{entry}, fsm.MaxScaleEvents+5)); err != nil {
+	if err := executeAll(w.FSM, slices.Repeat([]fsm.Entry{entry}, fsm.MaxScaleEvents+5)); err != nil {
 		t.Fatal(err)
 	}
 	if events := slices.Collect(w.State().ScaleEvents(fsmtest.Engine)); len(events) != fsm.MaxScaleEvents || events[0].Seq != 6 {

@@ -11,6 +11,8 @@ import (
 // that it returns are shared and must not be changed; a missing one is nil.
 type State struct {
 	txn *store.Txn
+	// changes is set by a Replay, whose transaction goes on changing.
+	changes *changeLog
 }
 
 // Changed is closed once a later state exists.

@@ -55,7 +55,11 @@ func (i *Index[T]) Scan(txn *Txn, prefix Key) iter.Seq[*T] {
 		if t == nil {
 			return
 		}
-		delete(txn.private, t) // The next write copies the tree.
+		if txn.private[t] {
+			// A write during the scan copies the tree.
+			txn.private[t] = false
+			defer func() { txn.private[t] = true }()
+		}
 		first := entry{key: string(prefix)}
 		t.entries.AscendGreaterOrEqual(first, func(at entry) bool {
 			return strings.HasPrefix(at.key, first.key) && yield(at.record.(*T))

@@ -70,8 +70,9 @@ const (
 	planScale             = 1000
 	// The autoscaler is asked every scaleEvery, and every scaleSoon while it acts.
 	scaleEvery, scaleSoon = 5 * time.Second, time.Second
-	// checkEvery is how many commands pass between checks of the invariants.
-	checkEvery = 2000
+	// A check of the invariants reads every run, so checkEvery commands pass between two, and checkPerRun more for each
+	// job that is queued or running.
+	checkEvery, checkPerRun = 2000, 20
 	// reclaimTimeout is the server's default.
 	reclaimTimeout = 2 * time.Minute
 )
@@ -82,7 +83,7 @@ var Origin = time.Date(2030, 1, 7, 0, 0, 0, 0, time.UTC)
 type simulation struct {
 	Options
 	ctx     context.Context
-	fsm     *fsm.FSM
+	fsm     *fsm.Replay
 	planner plan.Planner
 	engine  *model.Engine
 	err     error
@@ -105,7 +106,7 @@ type simulation struct {
 
 // Run replays a trace until its last job has ended, or nothing more can happen.
 func Run(ctx context.Context, t *trace.Trace, options Options) (*Result, error) {
-	s := &simulation{Options: options, ctx: ctx, fsm: fsm.New(), apps: map[string]*app{}, plannedAt: -planEvery}
+	s := &simulation{Options: options, ctx: ctx, fsm: fsm.New().Replay(), apps: map[string]*app{}, plannedAt: -planEvery}
 	s.byGroup, s.deleting = map[string]*groupMeter{}, map[string]bool{}
 	jobs, err := s.setUp(t)
 	if err != nil {
@@ -158,7 +159,7 @@ func (s *simulation) enqueue(command fsm.Command) {
 func (s *simulation) state() *fsm.State {
 	if n := len(s.enqueued); n > 0 {
 		s.err = cmp.Or(s.err, s.fsm.ExecuteAll(s.enqueued))
-		s.enqueued = s.enqueued[:0]
+		s.enqueued = nil
 		s.applied(n)
 	}
 	return s.fsm.State()
@@ -168,7 +169,7 @@ func (s *simulation) applied(commands int) {
 	if ledger := s.fsm.State().EngineLedger(s.engine.Name); ledger != nil {
 		s.gauges.BookedCU, s.gauges.Queued = float64(ledger.BookedCU), float64(ledger.Runs.Queued)
 	}
-	if s.unchecked += commands; s.unchecked >= checkEvery {
+	if s.unchecked += commands; s.unchecked >= checkEvery+checkPerRun*len(s.apps) {
 		s.checkInvariants()
 	}
 }
@@ -196,7 +197,8 @@ func (s *simulation) report(run string) (plan.Report, bool) {
 
 func (s *simulation) plan() {
 	s.planning, s.plannedAt = false, s.now
-	// The modelled reports change with nearly every task, so they are not compared.
+	// The modelled reports change with nearly every task, so they are not compared. Of a settled run only a rise in
+	// its demand matters, and ramp reports that.
 	s.planner.Reconsider()
 	out := s.planner.Cycle(s.planInput())
 	s.carryOut(out.Commands)

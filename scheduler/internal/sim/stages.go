@@ -138,6 +138,7 @@ func (a *app) ramp() {
 	if needed := a.needed(p.todo + p.running); needed > a.report.Wanted {
 		a.report.Wanted = min(needed, max(a.report.Wanted, len(a.report.Executors))+a.step)
 		a.step *= 2
+		a.planner.Reconsider(a.id)
 		a.markDirty()
 		a.want(p.todo + p.running)
 	}

@@ -138,7 +138,7 @@ func (sh *sharing) crowdedOut(r *run) bool {
 	if over <= 0 || r.MinCU() > g.MinCU || g.sharesFairly() {
 		return false
 	}
-	lower := 0
+	lower := g.settled.below(r.Priority)
 	for _, sibling := range g.admitted {
 		if sibling.Priority < r.Priority && !sibling.gone {
 			lower += sibling.MinCU()

@@ -57,6 +57,8 @@ type group struct {
 	// ignoresUpTo is the highest priority that a newly queued run could have without changing this cycle's result.
 	ignoresUpTo                    int
 	admitted, reclaimable, growing []*run
+	// settled sums the admitted runs that are not listed.
+	settled settledRuns
 	// deferred is the pass in which one of the group's runs had to be left for a later pass.
 	deferred serviceLevel
 	// setAside stops the later runs in or below the group from passing one that waits. precedence stops lower priorities only.

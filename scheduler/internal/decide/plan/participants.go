@@ -11,18 +11,20 @@ import (
 type participants struct {
 	// groups are the leaves that have runs or tasks. idle ones have only an auto-suspend timer. Both are sorted by name.
 	groups, idle []*group
-	// live are the live runs of groups, oldest first.
+	// live are the live runs of groups, oldest first. A Planner leaves out the settled ones.
 	live []*model.Run
+	// workerRecords are all the engine's workers, by ID.
+	workerRecords []*model.Worker
 	// guaranteedCU sums the minimums of the groups at the top of the engine's tree.
 	guaranteedCU int
 	// dormantCU is what is booked by the dormant groups, which a Planner leaves out.
 	dormantCU int
 }
 
-func (r *participants) add(spec *model.Group, ledger *model.Ledger) {
+func (r *participants) add(spec *model.Group, ledger *model.Ledger, settled settledRuns) {
 	switch {
 	case ledger.Busy():
-		g := &group{Group: spec, ledger: ledger, active: ledger.Runs.Active(), ignoresUpTo: anyPriority}
+		g := &group{Group: spec, ledger: ledger, settled: settled, active: ledger.Runs.Active(), ignoresUpTo: anyPriority}
 		r.groups = append(r.groups, g)
 	case !suspendsAt(spec, ledger).IsZero():
 		r.idle = append(r.idle, &group{Group: spec, ledger: ledger})
@@ -32,12 +34,17 @@ func (r *participants) add(spec *model.Group, ledger *model.Ledger) {
 // readParticipants lists all of an engine's leaves, dormant or not.
 func readParticipants(state *fsm.State, engine string) *participants {
 	r := &participants{live: slices.Collect(state.LiveRuns(engine))}
+	for w := range state.Workers() {
+		if w.Engine == engine {
+			r.workerRecords = append(r.workerRecords, w)
+		}
+	}
 	for spec := range state.Groups() {
 		if spec.Engine == engine && spec.Parent == "" {
 			r.guaranteedCU += spec.MinCU
 		}
 		if spec.Engine == engine && !state.IsParent(spec.Name) {
-			r.add(withTimeLimit(spec, inheritedTimeLimit(spec, state.Group)), state.GroupLedger(spec.Name))
+			r.add(withTimeLimit(spec, inheritedTimeLimit(spec, state.Group)), state.GroupLedger(spec.Name), settledRuns{})
 		}
 	}
 	return r

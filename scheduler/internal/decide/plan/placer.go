@@ -75,12 +75,7 @@ func (c *cycle) workers() *placer {
 	if c.placer != nil {
 		return c.placer
 	}
-	p := &placer{}
-	for w := range c.State.Workers() {
-		if w.Engine == c.engine.Name {
-			p.all = append(p.all, w)
-		}
-	}
+	p := &placer{all: c.workerRecords, usable: make([]*worker, 0, len(c.workerRecords))}
 	records := make([]worker, len(p.all))
 	p.byID = make(map[string]*worker, len(p.all))
 	for i, record := range p.all {

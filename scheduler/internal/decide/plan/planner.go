@@ -10,13 +10,15 @@ import (
 )
 
 // Planner runs cycles at a cost that follows what has changed since the last. It skips unchanged engines, and dormant
-// groups, which can neither gain nor lose CUs. The zero value is ready for use, by one goroutine.
+// groups and settled runs, which can neither gain nor lose CUs. The zero value is ready for use, by one goroutine.
 type Planner struct {
 	// state is the state that the caches reflect.
 	state   *fsm.State
 	engines map[string]*engineCache
 	groups  map[string]*groupCache
-	// nextTimer is no later than the first timer of any dormant group, or zero.
+	// settled holds the settled runs by ID, as their groups have counted them.
+	settled map[string]*model.Run
+	// nextTimer is no later than the first timer of any dormant group or settled run, or zero.
 	nextTimer time.Time
 }
 
@@ -24,6 +26,8 @@ type Planner struct {
 type engineCache struct {
 	dirty                   []*groupCache
 	guaranteedCU, dormantCU int
+	// workers are sorted by ID.
+	workers []*model.Worker
 	// Until skipUntil, a cycle would decide nothing and ask to be woken at wake.
 	skipUntil, wake time.Time
 }
@@ -38,16 +42,24 @@ type groupCache struct {
 	ledger *model.Ledger
 	// timeLimit is the run-time limit that it inherits, which spec includes.
 	timeLimit time.Duration
-	// live are its live runs, oldest first.
-	live []*model.Run
+	// live are its live runs that are not settled, oldest first.
+	live    []*model.Run
+	settled settledRuns
+	// countsUsers is set if it or an ancestor has limits for each user. Those need every run, so none is settled.
+	countsUsers bool
 	// ignoresUpTo is group.ignoresUpTo as the last cycle left it.
 	ignoresUpTo int
 	// stale is set once spec and ledger may be out of date.
 	dormant, stale bool
 }
 
-// Reconsider tells the planner that a Report has changed, as NeedsReplan defines it.
-func (p *Planner) Reconsider() {
+// Reconsider tells the planner that the Reports of some runs have changed, as NeedsReplan defines it.
+func (p *Planner) Reconsider(runs ...string) {
+	for _, id := range runs {
+		if r := p.settled[id]; r != nil {
+			p.update(r)
+		}
+	}
 	for _, e := range p.engines {
 		e.markDirty()
 	}
@@ -94,6 +106,7 @@ func (p *Planner) participants(in Input, engine *model.Engine, pools []*model.Po
 		if g.stale {
 			g.spec, g.ledger, g.stale = withTimeLimit(in.State.Group(g.spec.Name), g.timeLimit), in.State.GroupLedger(g.spec.Name), false
 		}
+		p.settle(in, g)
 		until, ok := dormancy(engine, g.spec, g.ledger, g.live)
 		g.dormant, g.ignoresUpTo = ok && !pooled[g.spec.Name] && (until.IsZero() || in.Now.Before(until)), anyPriority
 		if g.dormant {
@@ -102,9 +115,9 @@ func (p *Planner) participants(in Input, engine *model.Engine, pools []*model.Po
 		return g.dormant
 	})
 	slices.SortFunc(e.dirty, func(a, b *groupCache) int { return cmp.Compare(a.spec.Name, b.spec.Name) })
-	r := &participants{guaranteedCU: e.guaranteedCU, dormantCU: e.dormantCU}
+	r := &participants{guaranteedCU: e.guaranteedCU, dormantCU: e.dormantCU, workerRecords: e.workers}
 	for _, g := range e.dirty {
-		r.add(g.spec, g.ledger)
+		r.add(g.spec, g.ledger, g.settled)
 		r.live = append(r.live, g.live...)
 	}
 	slices.SortFunc(r.live, bySeq)
@@ -124,7 +137,7 @@ func queuedInPools(state *fsm.State, pools []*model.Pool) map[string]bool {
 	return groups
 }
 
-// dormancy reports whether a group can neither gain nor lose, whatever its drivers report
+// dormancy reports whether a group can neither gain nor lose, whatever the drivers of its live runs report
 // and other groups do. That lasts until the group changes, or until a time unless that is zero.
 func dormancy(engine *model.Engine, spec *model.Group, ledger *model.Ledger, live []*model.Run) (until time.Time, ok bool) {
 	if !ledger.Busy() {
@@ -135,9 +148,8 @@ func dormancy(engine *model.Engine, spec *model.Group, ledger *model.Ledger, liv
 		return until, false
 	}
 	for _, r := range live {
-		holdsMinimum := r.State.Active() && r.Executors == r.MinExecutors && r.BookedCU == r.MinCU() && r.Reserved == 0
 		mayGrow := r.Executors < r.MaxExecutors && g.minimums+r.ExecutorCU <= g.limit
-		if !holdsMinimum || mayGrow || r.Preemptible || r.Pool != "" {
+		if !keepsMinimum(r) || mayGrow {
 			return until, false
 		}
 		if limit := timeLimit(r, spec); limit > 0 {
@@ -164,6 +176,9 @@ func (p *Planner) catchUp(in Input) {
 		for _, id := range change.Runs {
 			p.update(p.state.Run(id))
 		}
+		for _, id := range change.Workers {
+			p.updateWorker(p.state.Worker(id))
+		}
 		for _, name := range change.Engines {
 			// A worker may name an engine that does not exist.
 			if e := p.engines[name]; e != nil {
@@ -174,9 +189,17 @@ func (p *Planner) catchUp(in Input) {
 }
 
 func (p *Planner) readAll() {
-	*p = Planner{state: p.state, engines: map[string]*engineCache{}, groups: make(map[string]*groupCache, len(p.groups))}
+	*p = Planner{
+		state: p.state, engines: map[string]*engineCache{}, groups: make(map[string]*groupCache, len(p.groups)),
+		settled: make(map[string]*model.Run, len(p.settled)),
+	}
 	for engine := range p.state.Engines() {
 		p.engines[engine.Name] = &engineCache{}
+	}
+	for w := range p.state.Workers() {
+		if e := p.engines[w.Engine]; e != nil {
+			e.workers = append(e.workers, w)
+		}
 	}
 	// Groups and their ledgers come in the same order, which saves a look-up for each.
 	specs, ledgers := slices.Collect(p.state.Groups()), slices.Collect(p.state.GroupLedgers())
@@ -194,6 +217,9 @@ func (p *Planner) readAll() {
 		}
 		e, limit := p.engines[spec.Engine], inheritedTimeLimit(spec, func(name string) *model.Group { return parents[name] })
 		g := &groupCache{engine: e, spec: withTimeLimit(spec, limit), ledger: ledgers[i], timeLimit: limit}
+		for above := spec; above != nil; above = parents[above.Parent] {
+			g.countsUsers = g.countsUsers || above.UserLimits.Counted()
+		}
 		p.groups[spec.Name], e.dirty = g, append(e.dirty, g)
 	}
 	for r := range p.state.AllLiveRuns() {
@@ -219,6 +245,7 @@ func (p *Planner) update(r *model.Run) {
 	if g == nil {
 		return // The run was over before its group was deleted, or became a parent.
 	}
+	p.unsettle(r.ID)
 	switch i, found := slices.BinarySearchFunc(g.live, r, bySeq); {
 	case found && r.Live():
 		g.live[i] = r
@@ -229,6 +256,14 @@ func (p *Planner) update(r *model.Run) {
 	}
 	g.stale = true
 	g.markDirty()
+}
+
+// updateWorker notes a worker that has changed.
+func (p *Planner) updateWorker(w *model.Worker) {
+	if e := p.engines[w.Engine]; e != nil {
+		i, _ := slices.BinarySearchFunc(e.workers, w, func(a, b *model.Worker) int { return cmp.Compare(a.ID, b.ID) })
+		e.workers[i] = w
+	}
 }
 
 // markDirty makes the group take part in the next cycle.

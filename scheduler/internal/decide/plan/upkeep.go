@@ -9,6 +9,9 @@ import (
 
 // upkeep makes the decisions about each live run that affect no other run. Runs in pools are left to planPools.
 func (c *cycle) upkeep() {
+	for _, g := range c.groups {
+		c.countSettled(g)
+	}
 	runs := make([]run, len(c.live))
 	for i, record := range c.live {
 		if record.Pool != "" {
@@ -66,20 +69,24 @@ func (c *cycle) upkeepRun(r *run) {
 	}
 }
 
-// readDemand works out how many executors Spark wants.
-func (c *cycle) readDemand(r *run) {
-	var reported bool
+// demand is how many executors a run asks for, with the report that says so, if any.
+func (in Input) demand(r *model.Run) (wanted int, report Report) {
 	switch {
 	case r.Driver.URL != "":
-		if r.report, reported = c.Report(r.ID); reported {
-			r.wanted = r.report.Wanted
-		} else {
-			r.wanted = r.Executors - r.Reserved
+		if report, reported := in.Report(r.ID); reported {
+			return report.Wanted, report
 		}
+		wanted = r.Executors - r.Reserved
 	case r.State != model.RunRunning && r.Mode != model.ModeClient:
 		// Executors start beside the driver. A driver outside the engine may never come.
-		r.wanted = r.InitialExecutors
+		wanted = r.InitialExecutors
 	}
+	return wanted, Report{}
+}
+
+// readDemand works out how many executors Spark wants.
+func (c *cycle) readDemand(r *run) {
+	r.wanted, r.report = c.demand(r.Run)
 	r.wanted = max(0, min(r.wanted, r.MaxExecutors, r.group.limit/max(1, r.ExecutorCU)+r.Executors))
 	r.keep = max(r.wanted, r.MinExecutors)
 }

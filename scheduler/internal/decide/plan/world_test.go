@@ -59,8 +59,13 @@ func (w *world) input() plan.Input {
 func (w *world) cycle() plan.Output {
 	w.t.Helper()
 	// As on a leader, the planner hears only of the reports that pass the filter.
-	if !maps.EqualFunc(w.told, w.reports, func(last, next plan.Report) bool { return !last.NeedsReplan(next, reclaimTimeout) }) {
-		w.planner.Reconsider()
+	for _, runs := range []map[string]plan.Report{w.told, w.reports} {
+		for run := range runs {
+			last, was := w.told[run]
+			if next, is := w.reports[run]; was != is || last.NeedsReplan(next, reclaimTimeout) {
+				w.planner.Reconsider(run)
+			}
+		}
 	}
 	w.told = map[string]plan.Report{}
 	for run, report := range w.reports {

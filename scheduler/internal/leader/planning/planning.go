@@ -53,8 +53,8 @@ func (s *Service) Run(ctx context.Context) {
 	var planner plan.Planner
 	backoff := loop.Backoff{Min: time.Millisecond, Max: time.Second}
 	for idleCycles := 0; ctx.Err() == nil; {
-		if s.Reports.TakeChange() {
-			planner.Reconsider()
+		if runs := s.Reports.TakeChanged(); len(runs) > 0 {
+			planner.Reconsider(runs...)
 		}
 		state, began := s.Log.State(), time.Now()
 		output := planner.Cycle(s.Input(ctx, state))

@@ -6,7 +6,6 @@ import (
 	"maps"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/sparkyard/sparkyard/fsm"
@@ -33,19 +32,23 @@ type Report struct {
 type Store struct {
 	state func() *fsm.State
 	began time.Time
-	// signal wakes the planner, and changed stays set until the planner has taken note.
-	signal  loop.Signal
-	changed atomic.Bool
+	// signal wakes the planner.
+	signal loop.Signal
 
 	mu      sync.Mutex
 	reports map[string]Report
+	// changed holds the runs whose reports the planner has yet to take note of.
+	changed map[string]bool
 	// contacts is when each task's launcher, and each run's client, last called.
 	contacts map[string]time.Time
 }
 
 // New returns an empty store for a term that begins now.
 func New(state func() *fsm.State) *Store {
-	return &Store{state: state, began: time.Now(), signal: loop.NewSignal(), reports: map[string]Report{}, contacts: map[string]time.Time{}}
+	return &Store{
+		state: state, began: time.Now(), signal: loop.NewSignal(),
+		reports: map[string]Report{}, changed: map[string]bool{}, contacts: map[string]time.Time{},
+	}
 }
 
 // RecordContact notes a call from the launcher of a task, or from the client of a run.
@@ -75,7 +78,9 @@ func (s *Store) Put(run string, next Report, reclaimTimeout time.Duration) {
 	s.reports[run] = next
 	s.mu.Unlock()
 	if last.Attempt != next.Attempt || last.NeedsReplan(next.Report, reclaimTimeout) {
-		s.changed.Store(true)
+		s.mu.Lock()
+		s.changed[run] = true
+		s.mu.Unlock()
 		s.signal.Notify()
 	}
 }
@@ -83,8 +88,13 @@ func (s *Store) Put(run string, next Report, reclaimTimeout time.Duration) {
 // Changed is signalled by a report that could change the planner's decisions.
 func (s *Store) Changed() <-chan struct{} { return s.signal }
 
-// TakeChange reports whether such a report has come since the last call.
-func (s *Store) TakeChange() bool { return s.changed.Swap(false) }
+// TakeChanged lists the runs from which such a report has come since the last call.
+func (s *Store) TakeChanged() []string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	defer clear(s.changed)
+	return slices.Collect(maps.Keys(s.changed))
+}
 
 // Get finds the last report of a run's present attempt.
 func (s *Store) Get(run *model.Run) (Report, bool) {

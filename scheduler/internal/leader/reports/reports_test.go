@@ -17,7 +17,7 @@ func TestThePlannerIsWokenWhenShuffleOutputBecomesMovable(t *testing.T) {
 	}{{8e9, true}, {7e9, false}, {5e9, true}, {4e9, false}} {
 		report := plan.Report{Executors: map[int]plan.Load{1: {ShuffleBytes: step.shuffleBytes}}}
 		store.Put("run-1", Report{Report: report, Attempt: 1}, 2*time.Minute)
-		if got := store.TakeChange(); got != step.wakes {
+		if got := len(store.TakeChanged()) == 1; got != step.wakes {
 			t.Errorf("at %d bytes, the planner was woken: %v", step.shuffleBytes, got)
 		}
 	}
@@ -30,7 +30,7 @@ func TestThePlannerIsWokenWhenTheExcludedWorkersChange(t *testing.T) {
 		wakes    bool
 	}{{nil, true}, {[]string{}, false}, {[]string{"w1"}, true}, {[]string{"w1"}, false}, {[]string{"w2"}, true}, {nil, true}} {
 		store.Put("run-1", Report{Report: plan.Report{Excluded: step.excluded}, Attempt: 1}, time.Minute)
-		if got := store.TakeChange(); got != step.wakes {
+		if got := len(store.TakeChanged()) == 1; got != step.wakes {
 			t.Errorf("with %v excluded, the planner was woken: %v", step.excluded, got)
 		}
 	}
