@@ -125,7 +125,8 @@ func (w Worker) HCL() ([]byte, error) {
 	if w.CU < 0 {
 		return nil, fmt.Errorf("--cu is %d: give a positive number, or 0 for all that a node holds", w.CU)
 	}
-	args := []string{"worker", "--engine", w.Engine, "--consul-prefix", w.Prefix}
+	// The job's memory would not hold the JVM that builds a class-data archive.
+	args := []string{"worker", "--engine", w.Engine, "--consul-prefix", w.Prefix, "--cache="}
 	if w.CU > 0 {
 		args = append(args, "--cu", strconv.Itoa(w.CU))
 	}

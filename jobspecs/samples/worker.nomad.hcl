@@ -25,7 +25,7 @@ job "sparkyard-worker-default" {
       kill_timeout = "30s"
 
       config {
-        args    = ["worker", "--engine", "default", "--consul-prefix", "sparkyard"]
+        args    = ["worker", "--engine", "default", "--consul-prefix", "sparkyard", "--cache="]
         command = "/usr/local/bin/sparkyard"
       }
 

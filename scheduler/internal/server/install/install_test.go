@@ -181,7 +181,7 @@ func TestTasksMountTheRuntimesAndNothingWider(t *testing.T) {
 			t.Errorf("the Nomad client lacks %s", block)
 		}
 	}
-	if got := strings.Join(paths, " "); got != "/bin /etc/hadoop /lib /lib64 /opt/conda /opt/jdk /opt/spark /opt/venv /usr /usr/local" {
+	if got := strings.Join(paths, " "); got != "/bin /etc/hadoop /lib /lib64 /opt/conda /opt/jdk /opt/spark /opt/venv /usr /usr/local /var/cache/sparkyard" {
 		t.Errorf("tasks mount %s", got)
 	}
 }

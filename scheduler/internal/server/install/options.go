@@ -31,6 +31,9 @@ var (
 // A volume leaves out the file systems that are mounted inside it, and /usr/local may be one.
 var systemFolders = []string{"/bin", "/lib", "/lib64", "/usr", "/usr/local"}
 
+// workerCache is the default of `sparkyard worker --cache`. install.sh makes it.
+const workerCache = "/var/cache/sparkyard"
+
 // Options describe an installation.
 type Options struct {
 	// Servers are HOST or HOST:PORT, as tasks and clients reach the servers.
@@ -136,7 +139,7 @@ func isImage(runtime string) bool { return imageRuntime().MatchString(runtime) }
 func (o Options) volumes() ([]volume, error) {
 	paths, onHost := slices.Clone(o.Volumes), slices.DeleteFunc(slices.Clone(o.Runtimes), isImage)
 	if len(onHost) == len(o.Runtimes) {
-		paths = append(paths, systemFolders...)
+		paths = slices.Concat(paths, systemFolders, []string{workerCache})
 	} else if len(onHost) > 0 {
 		return nil, errors.New("--runtime names both an image and a Spark on the workers, whose folders would hide the image's")
 	}
