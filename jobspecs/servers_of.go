@@ -11,6 +11,9 @@ func ServersOf(job *nomadapi.Job) (servers Servers) {
 	for _, group := range job.TaskGroups {
 		for _, task := range group.Tasks {
 			servers.Addrs = append(servers.Addrs, runspec.SplitAddrs(task.Env[runspec.EnvAddr])...)
+			if pem, found := authorityInVariable(task); found {
+				servers.CACert = pem
+			}
 			for _, template := range task.Templates {
 				if template.DestPath != nil && *template.DestPath == "local/"+caFile && template.EmbeddedTmpl != nil {
 					servers.CACert = *template.EmbeddedTmpl

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"maps"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -53,6 +54,7 @@ type Launch struct {
 // the name of an image that the template allows.
 func (l Launch) TaskJob(task *model.Task) *nomadapi.Job {
 	group := l.group(string(task.Role), task.Role, task.CU, task.GPUs, escapeHCL(l.Worker.Launcher), "launch")
+	l.passAuthorityInVariable(group.Tasks[0])
 	pin := nomadapi.NewConstraint("${node.unique.id}", "=", l.Worker.ID)
 	return &nomadapi.Job{
 		ID:          new(task.Job.ID),
@@ -87,7 +89,7 @@ func (l Launch) group(name string, role model.Role, cu, gpus int, launcher strin
 	}
 	if l.Servers.CACert != "" {
 		task.Env[runspec.EnvCACert] = "${NOMAD_TASK_DIR}/" + caFile
-		task.Templates = append(task.Templates, embed("local/"+caFile, []byte(l.Servers.CACert)))
+		task.Templates = append(task.Templates, authorityTemplate(l.Servers.CACert))
 	}
 	if gpus > 0 {
 		task.Resources.Devices = []*nomadapi.RequestedDevice{{Name: cmp.Or(l.GPUDevice, DefaultGPUDevice), Count: new(uint64(gpus))}}
@@ -166,6 +168,12 @@ func describeProcess(job *nomadapi.Job) string {
 	delete(env, runspec.EnvAddr)
 	// The reservation may change while a slot waits, and gives access to nothing.
 	delete(env, runspec.EnvDiskMB)
+	// The authority may come in either way, since a worker may be upgraded while its slot waits.
+	templates := slices.Clone(task.Templates)
+	if pem, found := authorityInVariable(task); found {
+		delete(env, runspec.EnvCACertData)
+		templates = append(templates, authorityTemplate(pem))
+	}
 	parts := []any{task.Driver, task.User, task.Config, env}
 	for _, a := range task.Artifacts {
 		parts = append(parts, a.GetterSource, a.RelativeDest, len(a.GetterOptions), len(a.GetterHeaders))
@@ -173,7 +181,7 @@ func describeProcess(job *nomadapi.Job) string {
 	for _, s := range task.Secrets {
 		parts = append(parts, s.Name, s.Provider, s.Path, len(s.Config), len(s.Env))
 	}
-	for _, t := range task.Templates {
+	for _, t := range templates {
 		parts = append(parts, t.DestPath, t.EmbeddedTmpl, t.Envvars != nil && *t.Envvars, t.ChangeMode)
 	}
 	for _, m := range task.VolumeMounts {

@@ -21,6 +21,9 @@ func init() {
 	}
 	join := cmd.Flags().String("join", "", "submit the program in this `FILE`, and be its driver")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if err := launcher.WriteAuthority(); err != nil {
+			return err
+		}
 		servers, err := api.ConfigFromEnv()
 		if err != nil {
 			return err

@@ -48,7 +48,7 @@ func TestIdentifyTellsAnAlteredJobFromOurOwn(t *testing.T) {
 		"unaltered":       func(*nomadapi.Allocation) {},
 		"another command": func(a *nomadapi.Allocation) { task(a).Config["command"] = "/bin/sh" },
 		"a variable":      func(a *nomadapi.Allocation) { task(a).Env["LD_PRELOAD"] = "x" },
-		"another CA":      func(a *nomadapi.Allocation) { task(a).Templates[0].EmbeddedTmpl = new("other") },
+		"another CA":      func(a *nomadapi.Allocation) { task(a).Env["SPARKYARD_CACERT_DATA"] = "b3RoZXI=" },
 		"a second task":   func(a *nomadapi.Allocation) { a.Job.TaskGroups[0].AddTask(&nomadapi.Task{Name: "spy"}) },
 		"a later version": func(a *nomadapi.Allocation) { a.Job.Version = new(uint64(1)) },
 		"another node":    func(a *nomadapi.Allocation) { a.NodeID = "b" },
