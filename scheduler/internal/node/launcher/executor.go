@@ -24,6 +24,7 @@ func (t *task) adoptDriverSettings(ctx context.Context, stager *stage.Stager) er
 	switch {
 	case api.Status(err) == http.StatusNotFound:
 		// The leader is of a release that does not pass settings on.
+		t.checkEarly()
 		return nil
 	case api.Status(err) == http.StatusGone:
 		// The next heartbeat gets the same answer, and ends the task.
@@ -54,5 +55,6 @@ func (t *task) adoptDriverSettings(ctx context.Context, stager *stage.Stager) er
 			_, _ = fmt.Fprintf(t.output.stderr, "sparkyard: this executor starts cold: the application sets %.200s, which a JVM reads only as it starts\n", key)
 		}
 	}
+	t.checkEarly()
 	return stager.ExecutorRest(ctx, t.Spec.Program)
 }

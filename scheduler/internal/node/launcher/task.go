@@ -41,6 +41,8 @@ type task struct {
 	driver model.Driver
 	// slot is set while the launcher holds rehearsed processes.
 	slot *slot
+	// early is set while an executor's JVM waits for its driver.
+	early *earlyJVM
 	// scratch holds the task's folder on each of the worker's scratch disks.
 	scratch []scratch.Folder
 	// ports are those on which the launcher takes TLS for a driver.
@@ -53,6 +55,7 @@ func (t *task) run(calls context.Context, assignment *protocol.Assignment) model
 	var exit process.Exit
 	var stopped bool
 	var unstarted func() bool
+	defer t.dropEarly()
 	launch, err := t.prepare(ctx, calls, assignment)
 	if err == nil {
 		defer t.closePorts()
@@ -148,6 +151,7 @@ func (t *task) prepare(ctx, calls context.Context, assignment *protocol.Assignme
 		if err := stager.Executor(ctx, t.Spec.Program); err != nil {
 			return launch, err
 		}
+		t.startEarly()
 		status, up := t.heartbeats.await(ctx, func(status protocol.TaskStatus) bool { return status.Driver.URL != "" })
 		if !up {
 			return launch, ctx.Err()
@@ -232,7 +236,10 @@ func (t *task) execute(ctx context.Context, launch command.Launch, stdout io.Wri
 		t.heartbeats.meter.Store(measure)
 		defer measure.Finish()
 	}
-	child, err := t.start(launch, stdout)
+	child := t.continueEarly(launch, stdout)
+	if child == nil {
+		child, err = t.start(launch, stdout)
+	}
 	if err != nil {
 		return exit, false, fmt.Errorf("starting the %s: %w", t.Role, err)
 	}

@@ -15,9 +15,17 @@ const envAuthSecret = "_SPARK_AUTH_SECRET" //nolint:gosec // A name, not a crede
 
 // Executor runs an executor of a driver. It gets the run's settings from there.
 func (t *Task) Executor(driver model.Driver) (Launch, error) {
-	options, err := t.userOptions()
+	c, err := t.executorCall(driver)
 	if err != nil {
 		return Launch{}, err
+	}
+	return t.jvm(c)
+}
+
+func (t *Task) executorCall(driver model.Driver) (call, error) {
+	options, err := t.userOptions()
+	if err != nil {
+		return call{}, err
 	}
 	id := strconv.Itoa(t.Number)
 	fill := strings.NewReplacer("{{APP_ID}}", driver.AppID, "{{EXECUTOR_ID}}", id)
@@ -53,5 +61,5 @@ func (t *Task) Executor(driver model.Driver) (Launch, error) {
 	if gpus := t.gpuFile(); t.gpus() > 0 {
 		c.files, c.args = append(c.files, gpus), append(c.args, "--resourcesFile", gpus.Path)
 	}
-	return t.jvm(c)
+	return c, nil
 }
