@@ -7,80 +7,66 @@ import (
 	"flag"
 	"fmt"
 	"io"
-	"os"
 	"os/exec"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/sparkyard/sparkyard/e2e/stack"
-	"github.com/sparkyard/sparkyard/fsm/model"
-	"github.com/sparkyard/sparkyard/jobspecs/settings"
 	"github.com/sparkyard/sparkyard/scheduler/api"
 )
 
 var startRounds = flag.Int("start-rounds", 5, "how often BenchmarkFirstResult measures each way")
 
-// BenchmarkFirstResult measures the time from the start of the submit command to the
-// first result on its stdout, for a driver and one executor of 2 cores. The ways take
-// turns, and each begins with the pool warm and at rest.
+// BenchmarkFirstResult measures the time from the start of the submit command to the first result on its stdout, for
+// a driver and one executor of 2 cores. Standalone and the pool take turns, and each begins with the pool warm and at
+// rest. The processor time is the whole machine's until that is so again. With -short there is one round.
 func BenchmarkFirstResult(b *testing.B) {
-	s := stack.Start(b, stack.Options{})
-	declared := filepath.Join(b.TempDir(), "pool.hcl")
-	if err := os.WriteFile(declared, []byte(poolOf("fast", 2, 1, 1)), 0o600); err != nil {
-		b.Fatal(err)
+	rounds := *startRounds
+	if testing.Short() {
+		rounds = 1
 	}
-	s.CLI(b, "apply", declared).OK(b)
-	s.CLI(b, "pool", "start", "fast").OK(b)
-	heap := func(role model.Role, cu int) string {
-		return fmt.Sprintf("%dm", settings.SlotSize(role, cu, model.CUSize{Cores: model.DefaultCUCores, MemoryMB: model.DefaultCUMemoryMB}).HeapMB)
-	}
+	s := startWithClassData(b)
+	commands := map[string][]string{"standalone": standaloneSubmit(b, s), "warm": {s.Binary, "submit", "--num-executors", "1", "--pool", "fast"}}
+	script := []string{poolFile("first_result.py")}
+	jar := []string{"--class", "FirstResult", poolJar(b, s, "FirstResult")}
 	ways := []struct {
-		name    string
-		command []string
+		application, start, baseline string
+		args                         []string
 	}{
-		{"standalone", []string{
-			"spark-submit", "--master", standalone(b, s, 2), "--total-executor-cores", "2",
-			"--driver-memory", heap(model.RoleDriver, 1), "--executor-memory", heap(model.RoleExecutor, 2),
-		}},
-		{"cold", []string{s.Binary, "submit", "--num-executors", "1", "--executor-cu", "2"}},
-		{"warm", []string{s.Binary, "submit", "--num-executors", "1", "--pool", "fast"}},
+		{"pyspark", "standalone", "", script},
+		{"pyspark", "warm", "pyspark-standalone", script},
+		// A variable of the run's own costs it the preloaded Python.
+		{"new-python", "warm", "pyspark-standalone", append([]string{"--conf", api.ConfDriverEnvPrefix + "TEAM=data"}, script...)},
+		{"jar", "standalone", "", jar},
+		{"jar", "warm", "jar-standalone", jar},
 	}
-	applications := []struct {
-		name string
-		args []string
-	}{{"pyspark", []string{poolFile("first_result.py")}}, {"jar", []string{"--class", "FirstResult", poolJar(b, s, "FirstResult")}}}
+	startPool(b, s, "fast", poolOf("fast", 2, 1, 1))
+	awaitRest(b, s)
 
-	seconds := map[string][]float64{}
+	seconds, used := map[string][]float64{}, map[string][]float64{}
 	var pool api.Pool
-	for range *startRounds {
-		for _, application := range applications {
-			for _, way := range ways {
-				pool = awaitPool(b, s, "fast", "is warm", func(p api.Pool) bool { return p.Warm == 2 })
-				awaitRest(b, s)
-				command := slices.Concat(way.command, application.args)
-				name := application.name + "-" + way.name
-				seconds[name] = append(seconds[name], firstResult(b, s.Command(command[0], command[1:]...)).Seconds())
-			}
+	for range rounds {
+		for _, way := range ways {
+			name, command, before := way.application+"-"+way.start, slices.Concat(commands[way.start], way.args), machineTime(b)
+			seconds[name] = append(seconds[name], firstResult(b, s.Command(command[0], command[1:]...), "residues 6").Seconds())
+			pool = awaitWarm(b, s, "fast")
+			awaitRest(b, s)
+			used[name] = append(used[name], (machineTime(b) - before).Seconds())
 		}
 	}
-	if stored := s.CLI(b, "run", "list", "--json").OK(b); strings.Count(stored, `"warm": true`) != 2**startRounds {
+	if stored := s.CLI(b, "run", "list", "--json").OK(b); strings.Count(stored, `"warm": true`) != 3*rounds {
 		b.Fatalf("not all of the pool's runs started warm:\n%s", stored)
 	}
 	b.ReportMetric(0, "ns/op")
-	for _, application := range applications {
-		var baseline float64
-		for _, way := range ways {
-			name := application.name + "-" + way.name
-			b.Logf("%s: %.2f", name, seconds[name])
-			median := slices.Sorted(slices.Values(seconds[name]))[*startRounds/2]
-			if b.ReportMetric(median, name+"-s"); baseline == 0 {
-				baseline = median
-			} else {
-				b.ReportMetric(baseline/median, name+"-speedup")
-			}
+	median := func(values []float64) float64 { return slices.Sorted(slices.Values(values))[rounds/2] }
+	for _, way := range ways {
+		name := way.application + "-" + way.start
+		b.Logf("%s: %.2f s, and %.1f s of processor time", name, seconds[name], used[name])
+		if b.ReportMetric(median(seconds[name]), name+"-s"); way.baseline != "" {
+			b.ReportMetric(median(seconds[way.baseline])/median(seconds[name]), name+"-speedup")
+			b.ReportMetric(median(used[name])/median(used[way.baseline]), name+"-cpu-ratio")
 		}
 	}
 	for _, slots := range pool.Slots {
@@ -100,7 +86,8 @@ func awaitRest(b *testing.B, s *stack.Stack) {
 	time.Sleep(3 * time.Second)
 }
 
-func firstResult(b *testing.B, cmd *exec.Cmd) (took time.Duration) {
+// firstResult runs a command to its end, and returns how long it took to print a line.
+func firstResult(b *testing.B, cmd *exec.Cmd, line string) (took time.Duration) {
 	b.Helper()
 	var errors strings.Builder
 	cmd.Stderr, cmd.Dir = &errors, b.TempDir()
@@ -113,7 +100,7 @@ func firstResult(b *testing.B, cmd *exec.Cmd) (took time.Duration) {
 		b.Fatal(err)
 	}
 	for lines := bufio.NewScanner(out); took == 0 && lines.Scan(); {
-		if lines.Text() == "residues 6" {
+		if lines.Text() == line {
 			took = time.Since(began)
 		}
 	}
