@@ -271,7 +271,7 @@ func (tx *txn) whyCold(run *model.Run, slot *model.Task) string {
 	case slot.Runtime != run.Runtime:
 		return fmt.Sprintf("the run is on Spark %s, and the %s's slot on %s", run.Runtime, slot.Role, slot.Runtime)
 	case !slot.Warm:
-		return fmt.Sprintf("the %s's slot had not finished warming up", slot.Role)
+		return model.HalfWarm(slot.Role)
 	}
 	return ""
 }

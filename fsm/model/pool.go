@@ -246,6 +246,12 @@ func (t *Task) Temperature() string {
 	return "cold: " + cmp.Or(t.Cold, "it replaces an executor, and takes over that one's room")
 }
 
+// HalfWarm is the Cold of a task that differs from a warm one only in that its slot was still rehearsing.
+func HalfWarm(role Role) string { return "the " + string(role) + "'s slot had not finished warming up" }
+
+// KeepsJVM reports whether a run's task uses the JVM of its slot, however far that had warmed up.
+func (t *Task) KeepsJVM() bool { return t.Warm || t.Cold == HalfWarm(t.Role) }
+
 // Hosts reports whether a pool's new slots may be placed on the worker, room aside.
 func (w *Worker) Hosts(p *Pool) bool {
 	return w.Usable() && w.Engine == p.Engine && !slices.Contains(w.Unsuited, UnsuitedPool(p.Name))

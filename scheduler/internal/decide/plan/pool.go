@@ -40,14 +40,24 @@ type shapeSlots struct {
 	fresh int
 	// comingBack are the tasks of finished runs that are about to become idle slots again.
 	comingBack []*model.Task
+	// queued counts the slots that the runs in the queue need, and could use warm.
+	queued int
 	// awaited is set if a run waits for this shape, and needsCold if that run cannot use the pool's warm processes.
 	awaited, needsCold bool
 }
 
 func (r *shapeSlots) booked() int { return len(r.idle) + r.busy + r.leaving }
 
-// target is how many idle slots should be warm.
-func (r *shapeSlots) target() int { return min(r.Min, r.booked()-r.busy) }
+// least is how many idle slots must be warm for the pool to be ready.
+func (r *shapeSlots) least() int { return min(r.Min, r.booked()-r.busy) }
+
+// target is how many idle slots should be warm. For a queue that is more than the minimum, unless the minimum is 0.
+func (r *shapeSlots) target() int {
+	if r.Min == 0 {
+		return 0
+	}
+	return min(max(r.Min, r.queued), r.booked()-r.busy)
+}
 
 func (p *pool) slotsOf(role model.Role, cu int) *shapeSlots {
 	i := slices.IndexFunc(p.sets, func(r *shapeSlots) bool { return r.Role == role && r.CU == cu })
@@ -220,7 +230,7 @@ func (pp *poolPlanner) advance(p *pool) {
 	for _, r := range p.sets {
 		ready := countOf(r.idle, p.ready)
 		warm += countOf(r.idle, func(slot *model.Task) bool { return slot.Warm })
-		complete = complete && ready >= r.target() && r.booked() >= min(r.Max, max(1, r.Min))
+		complete = complete && ready >= r.least() && r.booked() >= min(r.Max, max(1, r.Min))
 		outdated = outdated || slices.ContainsFunc(r.idle, p.outdated)
 	}
 	move := &fsm.MovePool{Pool: p.Name, Planned: true, Reason: p.Reason}

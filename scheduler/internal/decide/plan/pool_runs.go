@@ -25,7 +25,10 @@ func (pp *poolPlanner) servePool(p *pool, live []*model.Run) {
 		pp.growPooled(p, r, r.MinExecutors)
 	}
 	for record := range poolQueue(pp.State, p.Name) {
-		pp.admitPooled(p, &run{Run: record, group: pp.byName[record.Group]})
+		r := &run{Run: record, group: pp.byName[record.Group]}
+		if !pp.admitPooled(p, r) {
+			pp.countQueued(p, r)
+		}
 	}
 	// The runs take turns, one executor each.
 	growing := slices.Clone(p.runs)
@@ -33,6 +36,18 @@ func (pp *poolPlanner) servePool(p *pool, live []*model.Run) {
 		growing = slices.DeleteFunc(growing, func(r *run) bool {
 			return p.slotsOf(model.RoleExecutor, r.ExecutorCU).awaited || r.missing() <= 0 || !pp.growPooled(p, r, r.executors+r.awaited+1)
 		})
+	}
+}
+
+// countQueued has slots warmed for a run that stays in the queue. A pool that is starting warms its minimum first.
+func (pp *poolPlanner) countQueued(p *pool, r *run) {
+	if p.State == model.PoolCreating || r.Runtime != p.runtime || pp.State.Stamp(p.Pool, r.Group) != p.stamp {
+		return
+	}
+	for _, need := range pooledNeeds(r.Run) {
+		if r.Cold[need.Role] == "" {
+			p.slotsOf(need.Role, need.CU).queued += need.Min
+		}
 	}
 }
 
@@ -107,46 +122,47 @@ func (pp *poolPlanner) growPooled(p *pool, r *run, executors int) bool {
 	return true
 }
 
-// admitPooled admits a queued run if it can. If the run has to wait for slots, later runs may not take them.
-func (pp *poolPlanner) admitPooled(p *pool, r *run) {
+// admitPooled admits a queued run if it can, and reports whether it did. If the run has to wait for slots, later runs
+// may not take them.
+func (pp *poolPlanner) admitPooled(p *pool, r *run) bool {
 	g, ex := r.group, pp.explainer
 	switch unfit := overPool(r.Run, p.Pool); {
 	case r.Held || pp.timedOut(r.Run):
-		return
+		return false
 	case unfit != "":
 		pp.step(fsm.Step{Op: fsm.OpEvict, Run: r.ID, Reason: unfit})
-		return
+		return false
 	case p.State == model.PoolCreating:
 		ex.about(r, RulePool, "pool %s is starting: %s", p.Name, p.progress())
-		return
+		return false
 	case g.State != model.GroupRunning:
 		ex.about(r, RuleGroupState, "group %s is %s", g.Name, g.State)
-		return
+		return false
 	case r.BookedCU > 0 || !pp.due(r.NotBefore):
 		ex.about(r, RuleRetry, "attempt %d may start in %s, once the last has stopped", r.Attempt+1, pp.until(r.NotBefore))
-		return
+		return false
 	case g.concurrencyReached() != nil:
 		ex.about(r, RuleConcurrency, "%s", overConcurrency(g.concurrencyReached()))
-		return
+		return false
 	case pp.spentBudget(g, r.Run) != nil:
 		ex.about(r, RuleBudget, "%s", pp.spentBudget(g, r.Run).Reason())
-		return
+		return false
 	case r.ownerAtConcurrency(0) != nil || r.MinCU() > r.ownerLeft().free():
 		ex.overOwner(r, r.MinCU(), needs(r.Run))
-		return
+		return false
 	case slices.Contains(p.stalled, g):
 		ex.about(r, RuleGroupMax, "a run ahead of it waits for room under the maximum of group %s", g.Name)
-		return
+		return false
 	case r.Mode == model.ModeJob && (r.DriverCU > pp.quota.free() || g.onGuarantees(r.FirmCU())):
 		ex.about(r, RuleEngineMax, "its driver is in its own job, outside the pool, and engine %s has no %d CU left for it", pp.engine.Name, r.DriverCU)
-		return
+		return false
 	}
 	// Room under the group's maximum is reclaimed and set aside only for a run whose slots are free.
 	free := pp.slotsFree(p, r)
 	if r.MinCU() > g.left().soon && (!free || !pp.reclaimInGroup(r)) {
 		p.stalled = append(p.stalled, g)
 		ex.overGroup(r, needs(r.Run))
-		return
+		return false
 	}
 	var tasks []string
 	if r.MinCU() > g.left().now {
@@ -159,7 +175,7 @@ func (pp *poolPlanner) admitPooled(p *pool, r *run) {
 		if free {
 			r.use(r.MinCU(), soon)
 		}
-		return
+		return false
 	}
 	pp.step(fsm.Step{Op: fsm.OpAdmit, Run: r.ID, Tasks: tasks})
 	ex.about(r, "", "the run is about to be admitted")
@@ -170,6 +186,7 @@ func (pp *poolPlanner) admitPooled(p *pool, r *run) {
 		g.node.AddFirm(r.FirmCU())
 		pp.quota.book(r.DriverCU)
 	}
+	return true
 }
 
 // slotsFree reports whether the slots of a run's minimum are, or are about to be, free for it.
@@ -279,8 +296,8 @@ func pooledNeeds(r *model.Run) (all []model.PoolShape) {
 	return all
 }
 
-// choose picks n idle slots for a run, or none. It prefers warm slots that the run can use, and then those with the
-// least warm-up to lose. If the run cannot use the slots' processes at all, it retires some to make room.
+// choose picks n idle slots for a run, or none. It prefers the warmest slots that the run can use, and then those with
+// the least warm-up to lose. If the run cannot use the slots' processes at all, it retires some to make room.
 func (pp *poolPlanner) choose(p *pool, set *shapeSlots, r *run, n int) []*model.Task {
 	stamp := pp.State.Stamp(p.Pool, r.Group)
 	suits := pp.suits(r)
@@ -301,8 +318,8 @@ func (pp *poolPlanner) choose(p *pool, set *shapeSlots, r *run, n int) []*model.
 		if slot.Used() {
 			return math.MinInt32
 		}
-		if slot.Warm && slot.Runtime == r.Runtime && r.Cold[set.Role] == "" {
-			return -1
+		if !onlyReserved(slot) && slot.Runtime == r.Runtime && r.Cold[set.Role] == "" {
+			return -p.warmth(slot)
 		}
 		return p.warmth(slot)
 	}

@@ -11,8 +11,8 @@ import (
 
 const (
 	// refillPause delays the replacement of a warm slot that a run has taken, unless the run ends first. A rehearsal
-	// uses all the CPU it can get, and would slow that run's start.
-	refillPause = 10 * time.Second
+	// gives way to runs, but starting its Nomad job would slow that run's first result.
+	refillPause = 2 * time.Second
 	// failurePause is the wait for each slot that has failed in a row, up to maxFailurePause.
 	failurePause    = 3 * time.Second
 	maxFailurePause = time.Minute

@@ -44,8 +44,9 @@ type Timing struct {
 	// Claim is how long a claim is retried while the servers are unreachable or have no room. Download is the same for
 	// fetching an uploaded file.
 	Claim, Download time.Duration
-	// Rehearsal is how long a slot may take to warm up.
-	Rehearsal time.Duration
+	// Rehearsal is how long a slot may take to warm up, and Yield for how much of that it may pause for other tasks.
+	// StopRehearsal is how long a run that takes the slot meanwhile waits for it to stop, before it starts cold.
+	Rehearsal, Yield, StopRehearsal time.Duration
 	// Poll is the longest that the servers may wait before they answer a heartbeat.
 	Poll time.Duration
 	// Grace is the time between asking a process to end and killing it.
@@ -61,7 +62,8 @@ type Timing struct {
 // DefaultTiming fits in the 30 s that Nomad leaves between its signal and SIGKILL.
 func DefaultTiming() Timing {
 	return Timing{
-		Claim: 10 * time.Minute, Download: 10 * time.Minute, Rehearsal: 20 * time.Minute, Poll: 10 * time.Second,
+		Claim: 10 * time.Minute, Download: 10 * time.Minute, Poll: 10 * time.Second,
+		Rehearsal: 20 * time.Minute, Yield: 30 * time.Second, StopRehearsal: time.Minute,
 		Grace: 15 * time.Second, StopNotice: 2 * time.Second, Report: 24 * time.Hour, Signalled: 27 * time.Second,
 	}
 }

@@ -12,7 +12,6 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"time"
 
 	"github.com/sparkyard/sparkyard/fsm/model"
 	"github.com/sparkyard/sparkyard/jobspecs/conffiles"
@@ -29,6 +28,8 @@ type slot struct {
 	input          *os.File
 	stdout, stderr *slotOutput
 	warm           bool
+	// stopping is set while a rehearsal that was told to stop has not been seen to.
+	stopping bool
 	// logging are the configuration files with which the JVM started.
 	logging []model.ConfigFile
 }
@@ -89,21 +90,7 @@ func (t *task) rehearse(ctx context.Context, rehearsal protocol.Rehearsal) error
 	if err := s.startJVM(plan); err != nil {
 		return fmt.Errorf("starting the JVM: %w", err)
 	}
-	giveUp := time.After(t.config.Timing.Rehearsal)
-	// Wait for the ready line on both streams, or the rest of the rehearsal's output would reach the run's log.
-	for _, output := range []*slotOutput{s.stdout, s.stderr} {
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-s.jvm.Exited():
-			return s.failure("in its rehearsal")
-		case <-giveUp:
-			return fmt.Errorf("the rehearsal did not end within %s", t.config.Timing.Rehearsal)
-		case <-output.ready:
-		}
-	}
-	s.warm = true
-	return t.emptyDirs()
+	return t.warmUp(ctx)
 }
 
 func (s *slot) startJVM(plan command.Slot) (err error) {
@@ -157,6 +144,9 @@ func (t *task) adoptSlot() {
 	if s != nil && t.Warm && !conffiles.Equal(s.logging, conffiles.ForLogging(t.Spec.ConfigFiles)) {
 		t.Warm = false
 		t.log.Warn("the engine's log4j2 files have changed since the warm JVM started, so this start is cold")
+	}
+	if s != nil && s.stopping && t.Warm && t.SuitsSlot() {
+		t.endRehearsal()
 	}
 	switch {
 	case s == nil:

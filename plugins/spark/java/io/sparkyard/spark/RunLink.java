@@ -1,6 +1,9 @@
 package io.sparkyard.spark;
 
+import io.sparkyard.spark.warm.Rehearsal;
 import java.time.Duration;
+import java.util.Map;
+import java.util.Set;
 import org.apache.spark.SparkConf;
 import org.apache.spark.SparkException;
 import org.slf4j.Logger;
@@ -16,6 +19,9 @@ final class RunLink {
   private static final Duration CLIENT_LAST_REPORT_TIMEOUT = Duration.ofSeconds(15);
   /** In other modes the launcher reports the driver's exit, so little depends on the last report. */
   private static final Duration TASK_LAST_REPORT_TIMEOUT = Duration.ofSeconds(3);
+
+  /** A rehearsal has one executor, which is in its own JVM. */
+  private static final Orders REHEARSAL_ORDERS = new Orders("rehearsal", "running", "", "", Map.of(), Set.of(1), Map.of(), Map.of());
 
   private final Servers servers;
   private final String token;
@@ -72,7 +78,8 @@ final class RunLink {
       return Orders.parse(servers.post("/v1/driver/sync", token, null, report.toJson()));
     } catch (CallFailure e) {
       if (e.runOver()) {
-        return Orders.over(e.getMessage());
+        // The token of a slot lapses when a run takes it, but its rehearsal must still end in good order.
+        return Rehearsal.isUnderWay() ? REHEARSAL_ORDERS : Orders.over(e.getMessage());
       }
       throw e;
     }

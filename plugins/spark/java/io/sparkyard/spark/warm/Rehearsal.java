@@ -3,10 +3,18 @@ package io.sparkyard.spark.warm;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
+import org.apache.spark.sql.Dataset;
+import org.apache.spark.sql.Row;
 import org.apache.spark.sql.SparkSession;
 
-/** The application that a slot runs to load and compile Spark's code. Its results go nowhere. */
+/**
+ * The application that a slot runs to load and compile Spark's code. Its results go nowhere. It goes in short steps,
+ * beginning with those that every run needs, and leaves out the rest once a run has taken the slot.
+ */
 public final class Rehearsal {
+  /** The launcher makes this file. See StopRehearsalFile in the Go package. */
+  private static final Path STOP = Path.of(".sparkyard-stop-rehearsal");
+
   private static final List<String> QUERIES = List.of(
       "SELECT kind, sum(amount), max(label), count(*) FROM facts WHERE id > 3 GROUP BY kind ORDER BY kind",
       "SELECT count(DISTINCT label), avg(amount), min(day) FROM facts",
@@ -20,31 +28,70 @@ public final class Rehearsal {
       // Enough rows to get the code that runs for each of them compiled.
       "SELECT id DIV 9000, sum(id * 3), avg(id - 1) FROM range(400000) GROUP BY 1");
 
+  private static volatile boolean underWay;
+
+  private interface Step {
+    void run() throws Exception;
+  }
+
   private Rehearsal() {}
+
+  /** Whether this JVM is a slot's, and has not yet finished rehearsing. */
+  public static boolean isUnderWay() {
+    return underWay;
+  }
+
+  static void setUnderWay(boolean value) {
+    underWay = value;
+  }
+
+  public static boolean mustStop() {
+    return Files.exists(STOP);
+  }
 
   /** With the argument "all", it also goes through files and the rarer operators. */
   public static void main(String[] args) throws Exception {
-    SparkSession spark = SparkSession.builder().getOrCreate();
-    InProcessExecutor executor = InProcessExecutor.startFor(spark.sparkContext());
-    spark.range(0, 400, 1, 3)
+    step(() -> {
+      SparkSession spark = SparkSession.builder().getOrCreate();
+      step(() -> {
+        InProcessExecutor executor = InProcessExecutor.startFor(spark.sparkContext());
+        query(spark, List.of(args).contains("all"));
+        executor.shutDown();
+      });
+      spark.stop();
+    });
+  }
+
+  private static void query(SparkSession spark, boolean all) throws Exception {
+    step(() -> spark.range(1));
+    step(() -> spark.range(0, 400, 1, 3)
         .selectExpr("id", "id % 5 AS kind", "id * 0.5D AS amount", "concat('n-', id % 9) AS label", "date_add(DATE'2020-01-01', int(id)) AS day")
-        .createOrReplaceTempView("facts");
+        .createOrReplaceTempView("facts"));
     run(spark, QUERIES);
-    if (List.of(args).contains("all")) {
+    if (all) {
       run(spark, FURTHER_QUERIES);
       String folder = Files.createTempDirectory(Path.of(System.getenv("SPARK_LOCAL_DIRS")), "rehearsal").toString();
       for (String format : List.of("parquet", "csv")) {
-        spark.table("facts").write().format(format).option("header", true).save(folder + "/" + format);
-        spark.read().format(format).option("header", true).load(folder + "/" + format).groupBy("kind").count().collectAsList();
+        step(() -> spark.table("facts").write().format(format).option("header", true).save(folder + "/" + format));
+        step(() -> spark.read().format(format).option("header", true).load(folder + "/" + format).groupBy("kind").count().collectAsList());
       }
     }
-    executor.shutDown();
-    spark.stop();
   }
 
-  private static void run(SparkSession spark, List<String> queries) {
+  private static void run(SparkSession spark, List<String> queries) throws Exception {
     for (String query : queries) {
-      spark.sql(query).collectAsList();
+      step(() -> {
+        Dataset<Row> result = spark.sql(query);
+        step(() -> result.queryExecution().executedPlan());
+        step(result::collectAsList);
+      });
+    }
+  }
+
+  /** A step is never interrupted, since a class whose initializer fails is of no use for the rest of the JVM's life. */
+  private static void step(Step step) throws Exception {
+    if (!mustStop()) {
+      step.run();
     }
   }
 }
