@@ -15,6 +15,12 @@ public final class DriverMain {
 
   /** Takes SparkSubmit's arguments. */
   public static void main(String[] arguments) {
+    submit(arguments);
+    end();
+  }
+
+  /** Runs the application. It returns only if that has succeeded. */
+  public static void submit(String[] arguments) {
     // While this file is there, the launcher takes it that none of the application's code has run.
     File starting = new File(".sparkyard-starting");
     if (!starting.delete() && starting.exists()) {
@@ -32,8 +38,16 @@ public final class DriverMain {
         System.exit(1);
       }
     }
-    // SparkSubmit has made the run's settings system properties.
-    if (!System.getProperty(EXIT_AFTER_MAIN, "").equalsIgnoreCase("false")) {
+  }
+
+  /** Whether the run goes on until its last thread has ended. SparkSubmit has made its settings system properties. */
+  public static boolean waitsForThreads() {
+    return System.getProperty(EXIT_AFTER_MAIN, "").equalsIgnoreCase("false");
+  }
+
+  /** Ends the JVM of an application that has succeeded. */
+  public static void end() {
+    if (!waitsForThreads()) {
       nameThreadsLeft();
       System.exit(0);
     }

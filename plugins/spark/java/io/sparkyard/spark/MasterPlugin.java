@@ -1,5 +1,6 @@
 package io.sparkyard.spark;
 
+import io.sparkyard.spark.warm.Reuse;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
@@ -47,6 +48,7 @@ public final class MasterPlugin implements SparkPlugin, DriverPlugin {
   @Override
   public Map<String, String> init(SparkContext context, PluginContext unused) {
     this.context = context;
+    Reuse.noteSettings(context.conf());
     String named = context.master();
     if (context.isLocal()) {
       if (!Demand.driverOnly(context.conf())) {

@@ -15,7 +15,7 @@ import java.util.Map;
 /**
  * The JVM of a pool's slot. It reads two lines of JSON from its input: the calls to rehearse and,
  * much later, the one call that it is there for. A call is what would have been a new JVM's main
- * class, arguments, system properties and environment.
+ * class, arguments, system properties and environment. After a call of {@link Reuse}, another may follow.
  */
 public final class Standby {
   /** Tells the launcher, on both outputs, that the rehearsal's output is over. */
@@ -32,8 +32,7 @@ public final class Standby {
     System.out.println(READY);
     System.out.flush();
     System.err.println(READY);
-    String line = input.readLine();
-    if (line != null) {
+    for (String line = input.readLine(); line != null; line = Reuse.ready() ? input.readLine() : null) {
       enter(json.readTree(line));
     }
   }
