@@ -74,6 +74,9 @@ func (s *State) numberedRuns(index *store.Index[model.Run], name string, before 
 	}
 }
 
+// Users yields all users by name.
+func (s *State) Users() iter.Seq[*model.User] { return users.All(s.txn) }
+
 // OwnerRunsBefore is RunsBefore for the runs of one user.
 func (s *State) OwnerRunsBefore(owner string, seq uint64) iter.Seq[*model.Run] {
 	return s.numberedRuns(runsByOwner, owner, seq)

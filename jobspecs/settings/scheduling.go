@@ -97,7 +97,17 @@ func (r *reader) labels() map[string]string {
 
 // name is what the run is listed as. Spark itself gets spark.app.name whole.
 func (r *reader) name(p *runspec.Program) string {
-	name := secrets.MaskText(cmp.Or(r.text("spark.app.name"), p.Class, p.Main.Name, "spark"))
+	return RunName(cmp.Or(r.text(keyName), p.Class, p.Main.Name, "spark"))
+}
+
+const keyName = "spark.app.name"
+
+// HasName reports whether settings give a run its name.
+func HasName(conf map[string]string) bool { return Named(keyName, conf) != "" }
+
+// RunName makes an application's name fit to be stored and shown in the clear.
+func RunName(name string) string {
+	name = secrets.MaskText(strings.TrimSpace(name))
 	return strings.ToValidUTF8(name[:min(len(name), maxNameBytes)], "")
 }
 

@@ -29,14 +29,26 @@ type LogQuery struct {
 	Task   string
 	Stream Stream
 	Offset int64
+	// Tail, if set, takes the place of Offset: the piece begins where that many last lines do.
+	Tail *int
 	// Wait is how long the server may wait for bytes at Offset.
 	Wait time.Duration
+}
+
+// Advance makes the query that of the piece after one that it got.
+func (q *LogQuery) Advance(chunk LogChunk) {
+	if q.Tail != nil {
+		q.Offset, q.Tail = chunk.Offset, nil
+	}
+	q.Offset += int64(len(chunk.Data))
 }
 
 // LogChunk is a piece of a log.
 type LogChunk struct {
 	Task string `json:"task"`
-	Data []byte `json:"data"`
+	// Offset is where in the log Data begins.
+	Offset int64  `json:"offset,omitempty"`
+	Data   []byte `json:"data"`
 	// Done says that the task has ended and nothing follows Data.
 	Done bool `json:"done"`
 	// Missing says why the log stops short after Data, if it does.
@@ -51,6 +63,9 @@ func (c *Client) ReadLog(ctx context.Context, run string, q LogQuery) (LogChunk,
 	query := url.Values{
 		"task": {q.Task}, "stream": {string(q.Stream)},
 		"offset": {strconv.FormatInt(q.Offset, 10)}, "wait": {q.Wait.String()},
+	}
+	if q.Tail != nil {
+		query.Set("tail", strconv.Itoa(*q.Tail))
 	}
 	return get[LogChunk](ctx, c, runPath(run)+"/logs?"+query.Encode())
 }
@@ -70,7 +85,7 @@ func (c *Client) CopyLog(ctx context.Context, w io.Writer, run string, q LogQuer
 		if _, err := w.Write(chunk.Data); err != nil {
 			return q.Task, err
 		}
-		q.Offset += int64(len(chunk.Data))
+		q.Advance(chunk)
 		if chunk.Done || (!follow && len(chunk.Data) == 0) {
 			if chunk.Missing != "" {
 				return q.Task, fmt.Errorf("%w: %s", ErrLogMissing, chunk.Missing)
@@ -78,4 +93,12 @@ func (c *Client) CopyLog(ctx context.Context, w io.Writer, run string, q LogQuer
 			return q.Task, nil
 		}
 	}
+}
+
+// MaxLogTasks is the most drivers, and the most executors, that LogTasks names. They are the latest.
+const MaxLogTasks = 200
+
+// LogTasks names the tasks of a run that are running or have left a log: drivers with the latest first, then executors in order.
+func (c *Client) LogTasks(ctx context.Context, run string) ([]string, error) {
+	return get[[]string](ctx, c, runPath(run)+"/log-tasks")
 }

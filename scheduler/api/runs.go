@@ -2,8 +2,10 @@ package api
 
 import (
 	"context"
+	"fmt"
 	"net/url"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/sparkyard/sparkyard/fsm/model"
@@ -49,12 +51,26 @@ type RunFilter struct {
 	Owner string
 	// Name is a part of the name, in either case.
 	Name string
+	// Labels must all be on the run. Each is NAME=VALUE, or NAME for any value.
+	Labels []string
+	// Since keeps the runs that were submitted then or later.
+	Since time.Time
 	// Held keeps only the runs that wait for an operator since a restore.
 	Held bool
 	// Limit is the size of a page, 100 by default and 1,000 at most.
 	// Before is the previous page's Next.
 	Limit  int
 	Before string
+}
+
+// CheckLabels refuses a label that has no name.
+func (f RunFilter) CheckLabels() error {
+	for _, label := range f.Labels {
+		if name, _, _ := strings.Cut(label, "="); strings.TrimSpace(name) == "" {
+			return fmt.Errorf("is %.80q: want NAME=VALUE or NAME", label)
+		}
+	}
+	return nil
 }
 
 // RunPage is a page of runs, newest first.
@@ -108,7 +124,10 @@ func (c *Client) Preview(ctx context.Context, s Submission) (Preview, error) {
 func (c *Client) Runs(ctx context.Context, f RunFilter) (RunPage, error) {
 	query := url.Values{
 		"state": {string(f.State)}, "group": {f.Group}, "owner": {f.Owner}, "name": {f.Name},
-		"limit": {strconv.Itoa(f.Limit)}, "before": {f.Before}, "held": {strconv.FormatBool(f.Held)},
+		"limit": {strconv.Itoa(f.Limit)}, "before": {f.Before}, "held": {strconv.FormatBool(f.Held)}, "label": f.Labels,
+	}
+	if !f.Since.IsZero() {
+		query.Set("since", f.Since.UTC().Format(time.RFC3339Nano))
 	}
 	return get[RunPage](ctx, c, "/v1/runs?"+query.Encode())
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"reflect"
 
 	"github.com/spf13/cobra"
 
@@ -66,7 +67,7 @@ func actOnRuns(cmd *cobra.Command, action runAction) *cobra.Command {
 	yes := cmd.Flags().Bool("yes", false, "act on the runs that the filters match; without it, they are only counted")
 	asJSON := cmd.Flags().Bool("json", false, "print JSON")
 	cmd.Args = func(_ *cobra.Command, ids []string) error {
-		if (len(ids) == 0) == (filter == api.RunFilter{}) {
+		if (len(ids) == 0) == reflect.ValueOf(filter).IsZero() {
 			return errors.New("give either the IDs of runs, or filters such as --group")
 		}
 		return nil

@@ -182,7 +182,7 @@ func (s *Service) cleanUp(ctx context.Context, t *Term) {
 		t.reports.Prune()
 		t.Files.Prune()
 		t.UILinks.Prune()
-		err := errors.Join(t.Files.CountLogs(ctx), t.Runs.Expire(ctx), t.UILinks.EndIdleHistories(ctx, time.Now()))
+		err := errors.Join(t.Files.CountLogs(ctx), t.Files.DropOldLogs(ctx), t.Runs.Expire(ctx), t.UILinks.EndIdleHistories(ctx, time.Now()))
 		if time.Since(uploadsSwept) > sweepEvery && !t.Recovery.SharesBlobStore(ctx) {
 			uploadsSwept = time.Now()
 			err = errors.Join(err, t.Files.SweepUploads(ctx, uploadsSwept.Add(-uploadGrace)))

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"hash/crc32"
 	"os"
-	"path"
 	"path/filepath"
 
 	"github.com/sparkyard/sparkyard/fsm/model"
@@ -25,7 +24,7 @@ type Log struct {
 }
 
 func (l Log) key(segment int64) string {
-	return fmt.Sprintf("%slogs/%s/%s/%06d", RunPrefix(l.Run), l.Task, l.Stream, segment)
+	return fmt.Sprintf("%s%s/%s/%06d", logsPrefix(l.Run), l.Task, l.Stream, segment)
 }
 
 // PutSegment stores a segment, unless a copy at least as long is there: a call
@@ -75,14 +74,9 @@ func (s *Store) ReadLog(ctx context.Context, log Log, offset int64) (data []byte
 
 // LogEnd returns the last two segments of a log, and whether anything precedes them.
 func (s *Store) LogEnd(ctx context.Context, log Log) (data []byte, cut bool, err error) {
-	var segments int64
-	for object, err := range s.List(ctx, path.Dir(log.key(0))+"/") {
-		if err != nil {
-			return nil, false, err
-		}
-		if !unfinished(object.Key) {
-			segments++
-		}
+	segments, err := s.countSegments(ctx, log)
+	if err != nil {
+		return nil, false, err
 	}
 	for segment := max(0, segments-2); segment < segments; segment++ {
 		piece, _, err := s.ReadLog(ctx, log, segment*api.LogSegmentBytes)
@@ -96,12 +90,16 @@ func (s *Store) LogEnd(ctx context.Context, log Log) (data []byte, cut bool, err
 
 // DeleteRun removes all of a run's blobs.
 func (s *Store) DeleteRun(ctx context.Context, run *model.Run) error {
-	s.backlog.drop(RunPrefix(run))
+	return s.deleteAll(ctx, RunPrefix(run))
+}
+
+func (s *Store) deleteAll(ctx context.Context, prefix string) error {
+	s.backlog.drop(prefix)
 	if s.dir != "" {
 		// Deleting by key would leave the folders.
-		return os.RemoveAll(filepath.Join(s.dir, RunPrefix(run)))
+		return os.RemoveAll(filepath.Join(s.dir, prefix))
 	}
-	for object, err := range s.List(ctx, RunPrefix(run)) {
+	for object, err := range s.List(ctx, prefix) {
 		if err == nil {
 			err = s.remove(ctx, object.Key)
 		}

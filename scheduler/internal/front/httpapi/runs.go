@@ -18,6 +18,9 @@ func (s *Server) runRoutes() {
 	userRoute(s, "GET /v1/runs", s.listRuns)
 	userRoute(s, "GET /v1/runs/{id}", s.showRun)
 	userRoute(s, "GET /v1/runs/{id}/logs", s.readLog)
+	userRoute(s, "GET /v1/runs/{id}/log-tasks", func(r *http.Request, caller access.Caller, _ none) ([]string, error) {
+		return s.term().Files.LogTasks(r.Context(), caller, r.PathValue("id"))
+	})
 	userRoute(s, "GET /v1/runs/{id}/explain", func(r *http.Request, caller access.Caller, _ none) (api.Explanation, error) {
 		return s.term().Runs.Explain(r.Context(), caller, r.PathValue("id"))
 	})
@@ -36,6 +39,7 @@ func (s *Server) listRuns(r *http.Request, caller access.Caller, _ none) (api.Ru
 	filter := api.RunFilter{
 		State: model.RunState(q.text("state")), Group: q.text("group"), Owner: q.text("owner"), Name: q.text("name"),
 		Limit: int(q.number("limit")), Before: q.text("before"), Held: q.text("held") == "true",
+		Labels: r.URL.Query()["label"], Since: q.time("since"),
 	}
 	if q.err != nil {
 		return api.RunPage{}, q.err
@@ -55,6 +59,9 @@ func (s *Server) showRun(r *http.Request, caller access.Caller, _ none) (api.Run
 func (s *Server) readLog(r *http.Request, caller access.Caller, _ none) (api.LogChunk, error) {
 	q := query{r: r}
 	piece := api.LogQuery{Task: q.text("task"), Stream: api.Stream(q.text("stream")), Offset: q.number("offset"), Wait: q.duration("wait")}
+	if q.text("tail") != "" {
+		piece.Tail = new(int(q.number("tail")))
+	}
 	if q.err != nil {
 		return api.LogChunk{}, q.err
 	}

@@ -170,6 +170,14 @@ func (q *query) number(name string) int64 {
 	return int64(n)
 }
 
+func (q *query) time(name string) time.Time {
+	at, err := time.Parse(time.RFC3339, q.text(name))
+	if err != nil && q.text(name) != "" && q.err == nil {
+		q.err = fsm.Refuse(fsm.ErrInvalid, "%s must be a time with its zone, such as 2030-01-31T06:00:00Z", name)
+	}
+	return at
+}
+
 func (q *query) duration(name string) time.Duration {
 	d, err := time.ParseDuration(cmp.Or(q.text(name), "0"))
 	if err != nil && q.err == nil {

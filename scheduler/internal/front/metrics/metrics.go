@@ -2,7 +2,7 @@
 //
 // Each server reports on its own Raft and plugins without calling the others, so a scrape works without a quorum. Only
 // the leader adds the figures of the replicated state, so a sum over all servers counts them once. A label's values are
-// declared objects or fixed words: never a run, a user, a worker or a user's text.
+// declared objects or fixed words. Only a worker or a run that is in trouble is named, and a user never.
 package metrics
 
 import (
@@ -94,6 +94,7 @@ func (c collector) collect() families {
 		c.groups(out)
 		c.pools(out)
 		c.budgets(out)
+		c.pipelines(out)
 	}
 	return out.families
 }

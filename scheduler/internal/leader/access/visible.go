@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"iter"
 	"slices"
+	"time"
 
 	"github.com/sparkyard/sparkyard/fsm"
 	"github.com/sparkyard/sparkyard/fsm/model"
@@ -15,6 +16,8 @@ type RunQuery struct {
 	Owner, Group string
 	// Before, unless zero, keeps the runs with a lower Seq.
 	Before uint64
+	// Since, unless zero, keeps the runs that were submitted then or later.
+	Since time.Time
 	// Match, unless nil, is a further condition.
 	Match func(*model.Run) bool
 	// Limit, unless zero, keeps so many of the newest.
@@ -35,7 +38,7 @@ func (c Caller) VisibleRuns(state *fsm.State, q RunQuery) []*model.Run {
 	for _, list := range c.runLists(state, q) {
 		taken := 0
 		for run := range list {
-			if run.Seq <= oldest || q.Limit > 0 && taken == q.Limit {
+			if run.Seq <= oldest || run.SubmittedAt.Before(q.Since) || q.Limit > 0 && taken == q.Limit {
 				break
 			}
 			if cmp.Or(q.Owner, run.Owner) == run.Owner && (q.Group == "" || state.Within(run.Group, q.Group)) &&

@@ -40,6 +40,10 @@ type Draft struct {
 	Run      model.Run
 	Spec     runspec.Spec
 	Warnings []string
+	// Submitted is the program as a user submitted it, if it is to be kept for a rerun.
+	Submitted *api.Program
+	// Replace has the run replace its owner's others of the same name.
+	Replace bool
 }
 
 // Build drafts the run of a user's program. It refuses one that the user may not run, or that could never start.

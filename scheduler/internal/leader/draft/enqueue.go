@@ -3,12 +3,16 @@ package draft
 import (
 	"context"
 	"crypto/rand"
+	"errors"
+	"fmt"
+	"slices"
 
 	"github.com/sparkyard/sparkyard/fsm"
 	"github.com/sparkyard/sparkyard/fsm/level"
 	"github.com/sparkyard/sparkyard/fsm/model"
 	"github.com/sparkyard/sparkyard/jobspecs/settings"
 	"github.com/sparkyard/sparkyard/scheduler/internal/decide/plan"
+	"github.com/sparkyard/sparkyard/scheduler/internal/leader/sealing"
 )
 
 // Seal completes the run with its sealed specification.
@@ -37,9 +41,35 @@ func (b *Builder) Seal(d *Draft) (model.Run, error) {
 		}
 		spec.ConfigFiles, spec.ConfigUpload, run.Uploads = nil, id, append(run.Uploads, id)
 	}
-	var err error
-	run.Spec, err = b.Sealer.SealSpec(spec)
+	request, err := b.requestOf(d, &run)
+	if err != nil {
+		return run, err
+	}
+	run.Spec, err = b.Sealer.SealSpec(spec, request)
 	return run, err
+}
+
+// requestOf returns what is kept for a rerun, or nil. It stores the user's own configuration files as an upload of the run.
+func (b *Builder) requestOf(d *Draft, run *model.Run) (request *sealing.Request, err error) {
+	if d.Submitted == nil {
+		return nil, nil
+	}
+	request = &sealing.Request{Program: *d.Submitted}
+	if files := request.ConfigFiles; len(files) > 0 {
+		request.ConfigFiles = nil
+		if request.ConfigUpload, err = b.Files.StoreConfigFiles(run.Owner, files); !slices.Contains(run.Uploads, request.ConfigUpload) {
+			run.Uploads = append(run.Uploads, request.ConfigUpload)
+		}
+	}
+	return request, err
+}
+
+// dropWindowForOldServers lets --supervise work while a server of the first release is a member, as it did in that release.
+func (b *Builder) dropWindowForOldServers(ctx context.Context, d *Draft) {
+	if retry := &d.Run.Retry; retry.Window > 0 && !retry.Unlimited && errors.Is(b.Log.Require(ctx, level.Of(retry)), fsm.ErrInvalid) {
+		retry.Window = 0
+		d.Warnings = append(d.Warnings, fmt.Sprintf("the run gets %d attempts in all, since not every server is upgraded to count failures in a window", retry.MaxAttempts))
+	}
 }
 
 // CheckLevel records on a run that its specification has newer fields, which an older leader or launcher would
@@ -79,6 +109,7 @@ func (b *Builder) Enqueue(ctx context.Context, d *Draft, driver *model.Task) (*m
 	if err := b.CheckLevel(ctx, d); err != nil {
 		return nil, err
 	}
+	b.dropWindowForOldServers(ctx, d)
 	run, err := b.Seal(d)
 	if err != nil {
 		return nil, err
@@ -88,7 +119,7 @@ func (b *Builder) Enqueue(ctx context.Context, d *Draft, driver *model.Task) (*m
 		return nil, err
 	}
 	defer done()
-	result, err := b.Log.Commit(ctx, fsm.Entry{Command: &fsm.Submit{Run: run, DriverTask: driver, QueueLimit: b.Config.Limits.QueueLength}})
+	result, err := b.Log.Commit(ctx, fsm.Entry{Command: &fsm.Submit{Run: run, DriverTask: driver, QueueLimit: b.Config.Limits.QueueLength, Replace: d.Replace}})
 	if err != nil {
 		return nil, err
 	}

@@ -3,8 +3,7 @@ package files
 import (
 	"cmp"
 	"context"
-	"strconv"
-	"strings"
+	"fmt"
 
 	"github.com/sparkyard/sparkyard/fsm"
 	"github.com/sparkyard/sparkyard/fsm/model"
@@ -68,10 +67,20 @@ func (s *Service) ReadLog(ctx context.Context, caller access.Caller, id string, 
 		if err != nil {
 			return api.LogChunk{}, err
 		}
+		if dropped := run.Restarts.Dropped; dropped.Covers(chunk.Task) {
+			chunk.Done, chunk.Missing = true, fmt.Sprintf("the logs of attempts 1 to %d are no longer kept", dropped.Attempt)
+			return chunk, nil
+		}
 		grown := s.logGrown(run.ID)
 		log := blobs.Log{Run: run, Task: chunk.Task, Stream: query.Stream}
+		if query.Tail != nil {
+			if query.Offset, err = s.Blobs.TailOffset(ctx, log, *query.Tail); err != nil {
+				return chunk, failure.Unavailable(failure.BlobStore, err)
+			}
+			query.Task, query.Tail = chunk.Task, nil
+		}
 		data, full, err := s.Blobs.ReadLog(ctx, log, query.Offset)
-		chunk.Data, chunk.Done = data, ended && !full
+		chunk.Offset, chunk.Data, chunk.Done = query.Offset, data, ended && !full
 		if !full {
 			chunk.Missing = s.missing(log, query.Offset+int64(len(data)), ended)
 		}
@@ -83,13 +92,12 @@ func (s *Service) ReadLog(ctx context.Context, caller access.Caller, id string, 
 
 // taskEnded reports whether a task has ended or will never start.
 func taskEnded(state *fsm.State, run *model.Run, name string) (bool, error) {
-	role, digits, _ := strings.Cut(name, "-")
-	number, _ := strconv.Atoi(digits) // The comparison below catches a bad one.
-	last, known := map[model.Role]int{model.RoleDriver: run.Attempt, model.RoleExecutor: run.LastExecutor}[model.Role(role)]
-	if !known || number < 1 || name != model.TaskName(model.Role(role), number) {
+	role, number := model.ParseTaskName(name)
+	last, known := map[model.Role]int{model.RoleDriver: run.Attempt, model.RoleExecutor: run.LastExecutor}[role]
+	if !known {
 		return false, fsm.Refuse(fsm.ErrInvalid, "%.40q is not a task; they are named like driver-1 and executor-3", name)
 	}
-	return state.Task(model.TaskID(run.ID, model.Role(role), number)) == nil && (number <= last || run.State.Terminal()), nil
+	return state.Task(model.TaskID(run.ID, role, number)) == nil && (number <= last || run.State.Terminal()), nil
 }
 
 func (s *Service) logGrown(run string) <-chan struct{} {

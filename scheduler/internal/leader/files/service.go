@@ -41,6 +41,8 @@ type Service struct {
 
 	logSizes    logSizes
 	logsCounted bool
+	// logsDropped has, by run, the attempt up to which DropOldLogs has deleted the logs.
+	logsDropped map[string]int
 
 	logsMu sync.Mutex
 	// logged has, for each run whose log is being followed, a channel that closes when the log grows.

@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/sparkyard/sparkyard/fsm"
@@ -18,43 +16,9 @@ import (
 	"github.com/sparkyard/sparkyard/scheduler/internal/leader/publish"
 )
 
-const (
-	defaultPage = 100
-	maxPage     = 1000
-)
-
-// List lists the runs that the caller may see, newest first.
-func (s *Service) List(caller access.Caller, filter api.RunFilter) (api.RunPage, error) {
-	switch {
-	case filter.State != "" && !slices.Contains(model.RunStates, filter.State):
-		return api.RunPage{}, fsm.Refuse(fsm.ErrInvalid, "%.40q is not a state; there are %v", filter.State, model.RunStates)
-	case filter.Limit < 0 || filter.Limit > maxPage:
-		return api.RunPage{}, fsm.Refuse(fsm.ErrInvalid, "a page holds 1 to %d runs", maxPage)
-	case filter.Before != "" && model.RunSeq(filter.Before) == 0:
-		return api.RunPage{}, fsm.Refuse(fsm.ErrInvalid, "%.40q is not the ID of a run", filter.Before)
-	}
-	page, name, limit := api.RunPage{Runs: []api.Run{}}, strings.ToLower(filter.Name), cmp.Or(filter.Limit, defaultPage)
-	state := s.Log.State()
-	found := caller.VisibleRuns(state, access.RunQuery{
-		Owner: filter.Owner, Group: filter.Group, Before: model.RunSeq(filter.Before), Limit: limit + 1,
-		Match: func(run *model.Run) bool {
-			return cmp.Or(filter.State, run.State) == run.State && (!filter.Held || run.Held && run.State == model.RunQueued) &&
-				(name == "" || strings.Contains(strings.ToLower(run.Name), name))
-		},
-	})
-	if len(found) > limit {
-		found, page.Next = found[:limit], found[limit-1].ID
-	}
-	for _, run := range found {
-		summary := s.runSummary(caller.Shown(state, run))
-		summary.Events = nil
-		page.Runs = append(page.Runs, summary)
-	}
-	return page, nil
-}
-
 func (s *Service) runSummary(run *model.Run) api.Run {
 	summary := publish.Run(run)
+	summary.Name = run.ShownName()
 	if last, ok := s.Reports.Get(run); ok && run.State.Active() {
 		summary.Progress, summary.WantedExecutors = last.Progress, last.Wanted
 	}

@@ -28,6 +28,7 @@ type Drafts interface {
 // Files is the store of uploads.
 type Files interface {
 	CheckResource(ctx context.Context, caller access.Caller, resource model.Resource) error
+	LoadConfigFiles(ctx context.Context, id string) ([]model.ConfigFile, error)
 	// Prune forgets what is known of the logs of runs that are gone.
 	Prune()
 }

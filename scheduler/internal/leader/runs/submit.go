@@ -7,14 +7,20 @@ import (
 
 	"github.com/sparkyard/sparkyard/fsm"
 	"github.com/sparkyard/sparkyard/fsm/model"
+	"github.com/sparkyard/sparkyard/jobspecs/settings"
 	"github.com/sparkyard/sparkyard/scheduler/api"
 	"github.com/sparkyard/sparkyard/scheduler/internal/leader/access"
+	"github.com/sparkyard/sparkyard/scheduler/internal/leader/draft"
 	"github.com/sparkyard/sparkyard/scheduler/internal/leader/publish"
 	"github.com/sparkyard/sparkyard/scheduler/internal/leader/sealing"
 )
 
 // Submit queues a run, or finds the one that the same request or key made before.
 func (s *Service) Submit(ctx context.Context, caller access.Caller, submission api.Submission) (api.Submitted, error) {
+	submission, err := s.withRerun(ctx, caller, submission)
+	if err != nil {
+		return api.Submitted{}, err
+	}
 	state, key := s.Log.State(), caller.IdempotencyKey()
 	if submission.Key != "" {
 		key = access.ShortKey("user", caller.Identity, submission.Key)
@@ -29,7 +35,7 @@ func (s *Service) Submit(ctx context.Context, caller access.Caller, submission a
 	if mode := submission.Mode; mode != "" && mode != model.ModeCluster && mode != model.ModeClient {
 		return api.Submitted{}, fsm.Refuse(fsm.ErrInvalid, "mode is %.40q and must be cluster or client", mode)
 	}
-	d, err := s.Drafts.Build(state, caller, submission.Program, cmp.Or(submission.Mode, model.ModeCluster))
+	d, err := s.draft(state, caller, submission)
 	if err != nil {
 		return api.Submitted{}, err
 	}
@@ -46,6 +52,21 @@ func (s *Service) Submit(ctx context.Context, caller access.Caller, submission a
 	}
 	// Another submission may have taken the key meanwhile.
 	return s.submitted(run, d.Warnings), s.checkOrigin(run, submission)
+}
+
+// draft checks and sizes a submission.
+func (s *Service) draft(state *fsm.State, caller access.Caller, submission api.Submission) (*draft.Draft, error) {
+	d, err := s.Drafts.Build(state, caller, submission.Program, cmp.Or(submission.Mode, model.ModeCluster))
+	if err != nil {
+		return nil, err
+	}
+	if d.Replace = submission.Replace; d.Replace && !settings.HasName(d.Spec.Conf) {
+		return nil, fsm.Refuse(fsm.ErrInvalid, "--replace needs --name, to say which run it replaces; unrelated runs may share a file's name such as %.80q", d.Run.Name)
+	}
+	if d.Run.Mode == model.ModeCluster {
+		d.Submitted = &submission.Program
+	}
+	return d, nil
 }
 
 // checkOrigin refuses a submission whose idempotency key belongs to a run of another program.
@@ -78,8 +99,12 @@ func (s *Service) submitted(run *model.Run, warnings []string) api.Submitted {
 
 // Preview checks and sizes a submission without queueing it.
 func (s *Service) Preview(ctx context.Context, caller access.Caller, submission api.Submission) (api.Preview, error) {
+	submission, err := s.withRerun(ctx, caller, submission)
+	if err != nil {
+		return api.Preview{}, err
+	}
 	state := s.Log.State()
-	d, err := s.Drafts.Build(state, caller, submission.Program, cmp.Or(submission.Mode, model.ModeCluster))
+	d, err := s.draft(state, caller, submission)
 	if err != nil {
 		return api.Preview{}, err
 	}

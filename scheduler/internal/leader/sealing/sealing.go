@@ -25,19 +25,24 @@ type Sealer struct {
 	Config config.Server
 }
 
-// SealSpec returns a run's specification as it is stored.
-func (s *Sealer) SealSpec(spec runspec.Spec) ([]byte, error) {
-	plain, err := json.Marshal(spec)
+// SealSpec returns a run's specification as it is stored, together with its request unless that is nil.
+func (s *Sealer) SealSpec(spec runspec.Spec, request *Request) ([]byte, error) {
+	plain, err := json.Marshal(sealedRun{spec, request.shortenedBy(spec)})
 	return s.Keys.Seal([]byte(shorten.Replace(string(plain)))), err
 }
 
 // OpenSpec returns a run's specification.
 func (s *Sealer) OpenSpec(run *model.Run) (spec runspec.Spec, err error) {
+	err = s.openRun(run, &spec)
+	return spec, err
+}
+
+func (s *Sealer) openRun(run *model.Run, into any) error {
 	plain, err := s.Keys.Open(run.Spec)
 	if err != nil {
-		return spec, err
+		return err
 	}
-	return spec, json.Unmarshal([]byte(spellOut.Replace(string(plain))), &spec)
+	return json.Unmarshal([]byte(spellOut.Replace(string(plain))), into)
 }
 
 // MaskEngine returns an engine as it is shown: with no secret, and its files by name and digest.

@@ -64,14 +64,17 @@ var operations = map[string]operation{
 	"GET /v1/runs": {id: "listRuns", summary: "List the runs that the caller may see, newest first", query: []parameter{
 		text("state", "Only runs in this state."), text("group", "Only runs of this group."), text("owner", "Only runs of this user."),
 		text("name", "Only runs whose name holds this text."), flag("held", "Only runs that are held after a restore."),
+		text("label", "Only runs with this label, as NAME=VALUE or NAME. It may be repeated."), text("since", "Only runs submitted at or after this time, in RFC 3339."),
 		number("limit", "The size of a page: 100 by default, 1000 at most."), text("before", "The `next` of the page before."),
 	}},
 	"GET /v1/runs/{id}": {id: "getRun", summary: "Get a run with its tasks and settings", query: []parameter{
 		text("while", "Hold the answer while the run is in this state."), duration("wait", "For how long, up to a minute."),
 	}},
+	"GET /v1/runs/{id}/log-tasks": {id: "listLogTasks", summary: "Name the tasks that are running or have left a log"},
 	"GET /v1/runs/{id}/logs": {id: "readLog", summary: "Read a piece of a task's output", query: []parameter{
 		text("task", "Such as executor-3. By default the latest driver."), text("stream", "stdout, the default, or stderr."),
-		number("offset", "The first byte."), duration("wait", "How long to wait for that byte, up to a minute."),
+		number("offset", "The first byte."), number("tail", "Begin with this many last lines, in place of an offset."),
+		duration("wait", "How long to wait for that byte, up to a minute."),
 	}},
 	"GET /v1/runs/{id}/explain":   {id: "explainRun", summary: "Say why a run waits"},
 	"POST /v1/runs/{id}/cancel":   {id: "cancelRun", summary: "Cancel a run; a finished one stays as it is"},
