@@ -175,7 +175,7 @@ func (ex *explainer) workerObstacle(req *request) {
 	var suitable, away, free int
 	var most size
 	for _, record := range f.all {
-		switch w := f.byID[record.ID]; {
+		switch w := f.byID(record.ID); {
 		case !r.suits(record):
 		case w == nil:
 			away++

@@ -61,10 +61,9 @@ func (w *worker) whole() size { return size{w.CU - w.ForeignCU, w.GPUs} }
 
 // placer keeps the free room on an engine's workers, and chooses workers for tasks.
 type placer struct {
-	// all includes those that take no new tasks; usable and byID do not.
+	// all includes those that take no new tasks, and usable does not. Both are sorted by ID.
 	all    []*model.Worker
 	usable []*worker
-	byID   map[string]*worker
 	// capacity is the CUs that are booked on the workers, plus those that are free on usable ones.
 	capacity int
 	// byFullness lists the usable workers for each horizon, by tier and then fullest first.
@@ -77,7 +76,6 @@ func (c *cycle) workers() *placer {
 	}
 	p := &placer{all: c.workerRecords, usable: make([]*worker, 0, len(c.workerRecords))}
 	records := make([]worker, len(p.all))
-	p.byID = make(map[string]*worker, len(p.all))
 	for i, record := range p.all {
 		if p.capacity += record.BookedCU; !record.Usable() {
 			continue
@@ -87,15 +85,23 @@ func (c *cycle) workers() *placer {
 		w.Worker, w.index, w.tier = record, i, tierOf(record)
 		left := w.whole().minus(size{w.BookedCU, w.BookedGPUs})
 		w.left = [2]size{left, left}
-		p.usable, p.byID[w.ID] = append(p.usable, w), w
+		p.usable = append(p.usable, w)
 	}
 	c.placer = p
 	for _, task := range c.leavingTasks {
-		if w := p.byID[task.Worker]; w != nil {
+		if w := p.byID(task.Worker); w != nil {
 			p.take(w, taskSize(task).times(-1), soon)
 		}
 	}
 	return p
+}
+
+// byID finds a usable worker, or returns nil.
+func (p *placer) byID(id string) *worker {
+	if i, found := slices.BinarySearchFunc(p.usable, id, func(w *worker, id string) int { return cmp.Compare(w.ID, id) }); found {
+		return p.usable[i]
+	}
+	return nil
 }
 
 // capacity is what the engine can hold outside pools, with the workers that it has.

@@ -31,6 +31,9 @@ type Report struct {
 	Executors map[int]Load
 	// Excluded are the IDs, sorted, of the workers from which Spark refuses executors.
 	Excluded []string
+	// Backlog is how long one executor would take for the tasks that wait for a core, going by those that have run so far.
+	// It is zero if no task waits, or if Spark would want its executors whatever waits.
+	Backlog time.Duration
 }
 
 func (r Report) excludes(worker string) bool {

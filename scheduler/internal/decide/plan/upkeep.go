@@ -192,7 +192,7 @@ func (c *cycle) markLeaving(r *run, task *model.Task, sign int) {
 	}
 	if c.placer == nil {
 		c.leavingTasks[task.ID] = task
-	} else if w := c.placer.byID[task.Worker]; w != nil {
+	} else if w := c.placer.byID(task.Worker); w != nil {
 		c.placer.take(w, taskSize(task).times(-sign), soon)
 	}
 }

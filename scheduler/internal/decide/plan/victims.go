@@ -136,7 +136,7 @@ func (c *cycle) tasksOf(r *run) []*victim {
 	var tasks []*victim
 	for task := range c.State.RunTasks(r.ID) {
 		if (task.State.Serving() || task.State == model.TaskWaiting) && c.leavingTasks[task.ID] == nil {
-			v := &victim{Task: task, run: r, on: c.workers().byID[task.Worker], cost: r.costOf(task)}
+			v := &victim{Task: task, run: r, on: c.workers().byID(task.Worker), cost: r.costOf(task)}
 			if task.Role == model.RoleExecutor && v.cost != inBarrier && r.report.Executors[task.Number].Heavy(c.ReclaimTimeout) {
 				v.cost = heavy
 			}
