@@ -31,6 +31,9 @@ type ProcessUse struct {
 	Millis    int64 `json:"millis"`
 }
 
+// Cores is how many cores a task kept busy on average.
+func (p ProcessUse) Cores() float64 { return float64(p.CPUMillis) / float64(max(1, p.Millis)) }
+
 // TaskUse is a launcher's measure of its task, from the start of the run's own process until now.
 type TaskUse struct {
 	ProcessUse

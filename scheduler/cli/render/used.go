@@ -57,7 +57,7 @@ func roleUseRow(name string, use *api.RoleUse) []any {
 	}
 	return []any{
 		name, of(use.PeakMemoryMB, use.Booked.MemoryMB), of(use.LiveHeapMB, use.Booked.HeapMB),
-		fmt.Sprintf("%.1f of %d", float64(use.CPUMillis)/float64(max(1, use.Millis)), use.Booked.Cores), millis(use.CPUMillis), strings.Join(notes, "; "),
+		fmt.Sprintf("%.1f of %d", use.Cores(), use.Booked.Cores), millis(use.CPUMillis), strings.Join(notes, "; "),
 	}
 }
 

@@ -83,7 +83,7 @@ func Run(ctx context.Context, settings config.Server, logger *slog.Logger) error
 			// Only the leader registers jobs, and a task that calls it first needs no forwarding.
 			Addrs:  func() []string { return urls(first(node.Addr(), node.Addrs())) },
 			CACert: options.CACert, LaunchTimeout: settings.LaunchTimeout, Lease: settings.LeaseTimeout,
-			Alive: store.LastContact, Progress: store.Progress, Logger: logger,
+			Alive: store.LastContact, Complete: store.Complete, Logger: logger,
 		})
 	}
 	return serve(ctx, leader.New(options), node, catalog)

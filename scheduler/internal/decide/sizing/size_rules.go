@@ -22,8 +22,11 @@ const (
 	leastIdleMillis = 30_000
 	// allowedSlowdown is how much longer a run may take with fewer executors.
 	allowedSlowdown = 1.1
-	// A driver keeps twice the cores that it used on average.
-	coreMargin = 2
+	// Fewer executors are worth a change if they book at most this share of the CUs.
+	worthwhileShare = 0.75
+	// A driver keeps twice the cores that it used on average, after the processor time that Spark's start takes.
+	coreMargin  = 2
+	startMillis = 20_000
 )
 
 func (r Run) tooLittleMemory(role model.Role) []Finding {
@@ -60,9 +63,12 @@ func (r Run) tooLittleMemory(role model.Role) []Finding {
 
 func (r Run) oversizedDriver() []Finding {
 	use := r.Used.Driver
-	busy := float64(use.CPUMillis) / float64(max(1, use.Millis))
+	if r.Driver.HeapMB > 0 {
+		use.CPUMillis -= startMillis
+	}
+	wanted := max(r.taskCores(), int(math.Ceil(coreMargin*use.Cores())))
 	// The cores of the last CU cost nothing.
-	cores := min(r.Driver.Cores, r.Unit.Cores*ceilDiv(max(r.taskCores(), int(math.Ceil(coreMargin*busy))), r.Unit.Cores))
+	cores := min(r.Driver.Cores, r.Unit.Cores*ceilDiv(wanted, r.Unit.Cores))
 	size, known := r.Needs(model.RoleDriver, cores, 1)
 	if !known || size.CU >= r.Driver.CU {
 		return nil
@@ -71,7 +77,7 @@ func (r Run) oversizedDriver() []Finding {
 	if size.Cores < r.Driver.Cores {
 		findings = append(findings, Finding{
 			Rule: IdleCores, Role: model.RoleDriver,
-			Evidence: fmt.Sprintf("The driver used %.1f of its %d cores on average.", busy, r.Driver.Cores),
+			Evidence: fmt.Sprintf("The driver used %.1f of its %d cores on average.", r.Used.Driver.Cores(), r.Driver.Cores),
 			Remedy:   r.resizeText(model.RoleDriver, size), Flags: r.sizeFlags(model.RoleDriver, size),
 		})
 	}
@@ -116,7 +122,7 @@ func (r Run) idleExecutors(work *model.SparkWork) []Finding {
 	for count := max(1, ceilDiv(slots, each)); count <= had; count++ {
 		// Those that remain must hold the cached data of all.
 		size, known := r.Needs(model.RoleExecutor, cores, float64(had)/float64(count))
-		if !known || size.CU > r.Executor.CU || count*size.CU >= had*r.Executor.CU {
+		if !known || size.CU > r.Executor.CU || float64(count*size.CU) > worthwhileShare*float64(had*r.Executor.CU) {
 			continue
 		}
 		finding := Finding{

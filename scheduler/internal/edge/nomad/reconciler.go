@@ -32,8 +32,8 @@ type Options struct {
 	LaunchTimeout, Lease time.Duration
 	// Alive is when a task's launcher was last heard, or zero.
 	Alive func(taskID string) time.Time
-	// Progress is the last report of a run's driver.
-	Progress func(runID string) model.Progress
+	// Complete adds the last reports about a task to the command that ends it.
+	Complete func(*fsm.EndTask)
 	Logger   *slog.Logger
 }
 

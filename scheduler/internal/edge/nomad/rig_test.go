@@ -98,7 +98,7 @@ func announced(id string) model.Worker {
 func options(store *worldStore) Options {
 	return Options{
 		Addrs: func() []string { return []string{"https://127.0.0.1:1"} }, CACert: "PEM\n", LaunchTimeout: launchTimeout, Lease: lease,
-		Alive: store.alive, Progress: func(string) model.Progress { return model.Progress{Jobs: model.Counts{Succeeded: 3}} },
+		Alive: store.alive, Complete: func(end *fsm.EndTask) { end.Progress.Jobs.Succeeded = 3 },
 	}
 }
 

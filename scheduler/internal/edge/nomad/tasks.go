@@ -115,9 +115,7 @@ func (t *term) leaseEnd(task *model.Task) time.Time {
 func (t *term) endTask(task *model.Task, end *fsm.EndTask) action {
 	return func(ctx context.Context) error {
 		end.Task = task.ID
-		if task.Role == model.RoleDriver {
-			end.Progress = t.options.Progress(task.Run)
-		}
+		t.options.Complete(end)
 		if end.Outcome.Failed() {
 			t.log.Warn("a task ended without a report from its launcher", "task", task.ID, "cause", end.Outcome.Cause)
 		}

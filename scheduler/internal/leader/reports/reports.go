@@ -33,7 +33,8 @@ type Store struct {
 	state func() *fsm.State
 	began time.Time
 	// signal wakes the planner.
-	signal loop.Signal
+	signal   loop.Signal
+	measures *measures
 
 	mu      sync.Mutex
 	reports map[string]Report
@@ -46,7 +47,7 @@ type Store struct {
 // New returns an empty store for a term that begins now.
 func New(state func() *fsm.State) *Store {
 	return &Store{
-		state: state, began: time.Now(), signal: loop.NewSignal(),
+		state: state, began: time.Now(), measures: newMeasures(), signal: loop.NewSignal(),
 		reports: map[string]Report{}, changed: map[string]bool{}, contacts: map[string]time.Time{},
 	}
 }
@@ -125,6 +126,7 @@ func (s *Store) Progress(run string) model.Progress {
 
 // Prune forgets the runs and tasks that are over.
 func (s *Store) Prune() {
+	s.measures.prune(s.state)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	// The state is read under the lock, so it is no older than any entry of the maps.

@@ -12,6 +12,7 @@ final class StageWork {
   /** These bounds are those of the rules in the package sizing, so the worst stage is one that breaks a rule, if any does. */
   private static final long TINY_TASK_MILLIS = 200;
   private static final long UNEVEN_TIME = 5;
+  private static final long UNEVEN_RECORDS = 3;
   /** Less than this is not worth keeping with a run. */
   private static final long NOTABLE_MILLIS = 1_000;
   private static final int NOTABLE_TASKS = 500;
@@ -89,7 +90,10 @@ final class StageWork {
 
   /** The three measures by which stages are compared. One that is not above zero means that the stage is fine. */
   long skew() {
-    return longestMillis < NOTABLE_MILLIS ? 0 : longestMillis - UNEVEN_TIME * medianMillis;
+    // Tasks that are slow together, with no more records, are usually the first of their executors.
+    boolean standsOut = longestRecords > UNEVEN_RECORDS * medianRecords
+        || mostAtOnce > 1 && longestMillis >= UNEVEN_TIME * nextLongestMillis;
+    return standsOut && longestMillis >= NOTABLE_MILLIS ? longestMillis - UNEVEN_TIME * medianMillis : 0;
   }
 
   long spill() {
