@@ -30,6 +30,8 @@ const (
 	ConfRetryBackoff = "spark.sparkyard.retryBackoff"
 	// ConfFailureWindow is for how long a failed attempt counts toward ConfMaxAttempts.
 	ConfFailureWindow = "spark.sparkyard.failureWindow"
+	// ConfAutotune sizes a run from its own earlier runs.
+	ConfAutotune = "spark.sparkyard.autotune"
 	// ConfLabelPrefix and ConfDriverEnvPrefix are followed by a name.
 	ConfLabelPrefix     = "spark.sparkyard.label."
 	ConfDriverEnvPrefix = "spark.sparkyard.driverEnv."

@@ -1,9 +1,11 @@
 package settings
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 
 	"github.com/sparkyard/sparkyard/fsm/model"
 	"github.com/sparkyard/sparkyard/jobspecs/runspec"
@@ -31,7 +33,8 @@ func Fixed(spec runspec.Spec, shape model.Shape, mode model.Mode) map[string]str
 	}
 	maps.Copy(r.conf, forced)
 	size := spec.ExecutorSize
-	r.setInt("spark.executor.cores", size.Cores)
+	// An executor that was resized has fewer cores than the settings say.
+	r.conf["spark.executor.cores"] = cmp.Or(spec.Conf["spark.executor.cores"], strconv.Itoa(size.Cores))
 	r.setMB("spark.executor.memory", size.HeapMB)
 	r.setMB("spark.executor.memoryOverhead", size.OverheadMB)
 	r.conf[keyOffHeap] = fmt.Sprint(size.OffHeapMB > 0)

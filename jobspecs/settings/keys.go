@@ -34,7 +34,7 @@ var ownKeys = []string{
 	runspec.ConfEngine, runspec.ConfGroup, runspec.ConfPool, runspec.ConfApplication, runspec.ConfRuntime, runspec.ConfImage,
 	runspec.ConfDriverCU, runspec.ConfExecutorCU, runspec.ConfDriverOnly, runspec.ConfDriverGPUs, runspec.ConfExecutorGPUs,
 	runspec.ConfPriority, runspec.ConfPreemptible, runspec.ConfAllOrNothing, runspec.ConfDeadline, runspec.ConfMaxRunTime, runspec.ConfQueueTimeout,
-	runspec.ConfMaxAttempts, runspec.ConfRetryBackoff, runspec.ConfFailureWindow, ConfPlain, keyCACert, keyExit,
+	runspec.ConfMaxAttempts, runspec.ConfRetryBackoff, runspec.ConfFailureWindow, runspec.ConfAutotune, ConfFewerTasks, ConfPlain, keyCACert, keyExit,
 }
 
 // launcherKeys are set by whoever starts the driver, which in client mode is the user.

@@ -49,6 +49,7 @@ type Resolved struct {
 	Labels       map[string]string
 	Priority     int
 	AllOrNothing bool
+	Autotune     bool
 	Preemptible  bool
 	Deadline     time.Time
 	MaxRunTime   time.Duration
@@ -81,6 +82,8 @@ func Resolve(in Input) (Resolved, error) {
 	out.Name = r.name(&out.Spec.Program)
 	out.Image = r.text(runspec.ConfImage)
 	r.scheduling(in, &out)
+	r.autotune(in, &out)
+	r.boolean(ConfFewerTasks, true) // A bad value is refused now, though only the driver's orders need it.
 	r.shape(in, &out)
 	r.declareGPUs(in.Engine, out.Shape)
 	if r.err != nil {

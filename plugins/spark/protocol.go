@@ -27,6 +27,8 @@ type DriverReport struct {
 	// ExcludedWorkers are those whose hosts Spark excludes after failures. It is nil if that feature
 	// is off. Otherwise, even when it is empty, the orders name each executor's worker.
 	ExcludedWorkers []string `json:"excluded_workers,omitzero"`
+	// Tasks is nil until a SparkContext has started, and for a local one.
+	Tasks *model.SparkTasks `json:"spark_tasks,omitempty"`
 	// Stopped ends a client-mode run, with ExitCode. In other modes it says that the
 	// SparkContext has stopped: the executors stop and the run goes on, so the
 	// application may make another.
@@ -49,6 +51,8 @@ type DriverOrders struct {
 	ExecutorPrefixes []string `json:"executor_prefixes,omitempty"`
 	// MaxExecutors comes with Conf, and is the most that the run was admitted with.
 	MaxExecutors int `json:"max_executors,omitempty"`
+	// Tasks comes with Conf.
+	Tasks TaskOrders `json:"spark_tasks,omitzero"`
 	// BarrierRefusal says why the run can never have the report's BarrierExecutors.
 	BarrierRefusal string `json:"barrier_refusal,omitempty"`
 	// Executors are the run's executors that are starting, running or draining.
@@ -56,6 +60,18 @@ type DriverOrders struct {
 	Executors []ExecutorOrder `json:"executors,omitempty"`
 	// Lost says why the latest failed executors went.
 	Lost []model.LostExecutor `json:"lost,omitempty"`
+}
+
+// TaskOrders say how many of Spark's tasks an executor takes.
+type TaskOrders struct {
+	// ExecutorCores are those that an executor really has. After autotune, Conf still names those that were asked for.
+	ExecutorCores int `json:"executor_cores,omitempty"`
+	// AtOnce is the limit that an earlier attempt or SparkContext of the run was left with.
+	AtOnce int `json:"at_once,omitempty"`
+	// NoLimit forbids running fewer tasks at once after they have run out of memory.
+	NoLimit bool `json:"no_limit,omitempty"`
+	// Shared says that many users share the application, so that no limit may outlast one user's job.
+	Shared bool `json:"shared,omitempty"`
 }
 
 // ExecutorOrder is what the scheduler wants of one executor.

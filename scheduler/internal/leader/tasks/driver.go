@@ -93,6 +93,9 @@ func (s *Service) record(ctx context.Context, state *fsm.State, run *model.Run, 
 			return err
 		}
 	}
+	if err := s.recordTasks(ctx, state, run, in.Tasks); err != nil {
+		return err
+	}
 	var released []string
 	for _, number := range slices.Compact(slices.Sorted(slices.Values(in.Release))) {
 		if task := state.Task(model.TaskID(run.ID, model.RoleExecutor, number)); task != nil && knownToSpark(task) {
@@ -146,7 +149,7 @@ func (s *Service) orders(ctx context.Context, token string, withConf bool) (spar
 		if err != nil {
 			return spark.DriverOrders{}, err
 		}
-		orders.Conf = settings.Fixed(spec, run.Shape, run.Mode)
+		orders.Conf, orders.Tasks = settings.Fixed(spec, run.Shape, run.Mode), taskOrders(state, run, spec)
 		orders.ExecutorPrefixes, orders.MaxExecutors = settings.ExecutorStart(), run.MaxExecutors
 		if run.Mode != model.ModeClient {
 			// Spark installs the UI's filters after it has got these settings, so the application's own cannot replace the guard.

@@ -28,6 +28,7 @@ func (s *Service) liveSpec(ctx context.Context, state *fsm.State, run *model.Run
 	if err != nil || spec.History {
 		return spec, err
 	}
+	spec = settings.Resized(spec, run.Sizes)
 	if spec.ConfigUpload != "" {
 		if spec.ConfigFiles, err = s.Files.LoadConfigFiles(ctx, spec.ConfigUpload); err != nil {
 			return spec, err

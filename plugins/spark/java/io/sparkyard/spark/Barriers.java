@@ -149,7 +149,7 @@ final class Barriers {
   }
 
   private int executorsFor(int tasks) {
-    return (tasks - 1) / scheduler.slotsPerExecutor() + 1;
+    return (tasks - 1) / scheduler.limit().slots() + 1;
   }
 
   /** As long as Spark itself would wait for the slots. */

@@ -72,14 +72,14 @@ final class LostFetches {
     failures.remove(tasks);
   }
 
-  /** Whether an executor went for a reason that is not the application's, so that no stage is blamed for it. */
+  /** Whether an executor went for a reason that is not the application's, or that fewer tasks will mend, so that no stage is blamed for it. */
   boolean wasTakenAway(String executor) {
     return takenAway.contains(executor);
   }
 
   /** Must come before Spark forgets the executor's output. The loss is null if the executor did not fail. */
   void noteRemoval(String executor, Orders.Loss loss) {
-    if (loss != null && loss.causedByApp()) {
+    if (loss != null && loss.causedByApp() && !scheduler.limit().wasCrowded(executor, loss.cause())) {
       return;
     }
     takenAway.add(executor);

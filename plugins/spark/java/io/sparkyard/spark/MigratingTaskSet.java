@@ -14,7 +14,7 @@ import org.apache.spark.util.SystemClock;
  * <p>It keeps the stage's finished tasks when their output has moved to an executor on the same
  * host. Spark takes output for moved only if it is on another host, and runs those tasks again.
  */
-final class MigratingTaskSet extends TaskSetManager {
+class MigratingTaskSet extends TaskSetManager {
   private static final String NO_HOST = "";
 
   private final ShuffleSizes shuffles;

@@ -1,6 +1,7 @@
 package io.sparkyard.spark;
 
 import com.fasterxml.jackson.databind.JsonNode;
+import com.fasterxml.jackson.databind.node.MissingNode;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.HashSet;
@@ -25,6 +26,7 @@ final class Orders {
   private final List<String> executorPrefixes = new ArrayList<>();
   private final Map<Integer, String> workers = new HashMap<>();
   private int maxExecutors;
+  private JsonNode tasks = MissingNode.getInstance();
   private String barrierRefusal = "";
 
   Orders(
@@ -51,6 +53,7 @@ final class Orders {
   List<String> executorPrefixes() { return executorPrefixes; }
   Map<Integer, String> workers() { return workers; }
   int maxExecutors() { return maxExecutors; }
+  JsonNode tasks() { return tasks; }
   String barrierRefusal() { return barrierRefusal; }
 
   private static final String GONE = "over";
@@ -112,6 +115,7 @@ final class Orders {
       }
     }
     orders.maxExecutors = json.path("max_executors").asInt();
+    orders.tasks = json.path("spark_tasks");
     orders.barrierRefusal = json.path("barrier_refusal").asText();
     return orders;
   }

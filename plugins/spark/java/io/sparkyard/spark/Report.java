@@ -19,6 +19,7 @@ final class Report {
   private Map<String, String> settings = Map.of();
   private Barriers.Needs barrier = Barriers.Needs.NONE;
   private Set<String> excludedWorkers;
+  private JsonNode tasks;
 
   Report(
       Driver driver, int wanted, List<Load> executors, Set<Integer> release, Progress progress, Integer exitCode) {
@@ -130,6 +131,12 @@ final class Report {
     return this;
   }
 
+  /** Adds how the executors run Spark's tasks. */
+  Report running(TaskLimit limit) {
+    tasks = limit.report();
+    return this;
+  }
+
   int barrierExecutors() { return barrier.widest; }
 
   JsonNode toJson() {
@@ -147,6 +154,9 @@ final class Report {
     ArrayNode released = json.putArray("release");
     for (int number : release) {
       released.add(number);
+    }
+    if (tasks != null) {
+      json.set("spark_tasks", tasks);
     }
     if (excludedWorkers != null) {
       ArrayNode excluded = json.putArray("excluded_workers");

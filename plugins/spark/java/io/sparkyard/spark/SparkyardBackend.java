@@ -100,7 +100,7 @@ final class SparkyardBackend extends CoarseGrainedSchedulerBackend {
 
   @Override
   public boolean sufficientResourcesRegistered() {
-    return totalRegisteredExecutors().get() >= initial * minRegisteredRatio();
+    return totalRegisteredExecutors().get() >= Math.min(initial, scheduler.maxExecutors()) * minRegisteredRatio();
   }
 
   @Override

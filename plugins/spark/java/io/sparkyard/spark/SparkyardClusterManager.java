@@ -57,7 +57,7 @@ public final class SparkyardClusterManager implements ExternalClusterManager {
       FixedSettings.apply(orders.conf(), context, link.clientMode());
       SingleProfileManager.install(context);
       TaskScheduler scheduler =
-          new SparkyardScheduler(context, orders.run(), ExecutorSettings.of(context.conf(), orders.executorPrefixes()));
+          new SparkyardScheduler(context, orders, ExecutorSettings.of(context.conf(), orders.executorPrefixes()));
       made = true;
       return scheduler;
     } finally {

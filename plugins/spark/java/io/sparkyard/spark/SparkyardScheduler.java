@@ -25,6 +25,8 @@ final class SparkyardScheduler extends TaskSchedulerImpl {
   private static final long JOB_FAILURE_POLL_MILLIS = 10;
 
   private final String run;
+  private final int maxExecutors;
+  private final TaskLimit limit;
   private final ShuffleSizes shuffles;
   private final WorkListener work;
   private final Barriers barriers = new Barriers(this);
@@ -35,20 +37,33 @@ final class SparkyardScheduler extends TaskSchedulerImpl {
   private volatile String refusal;
   private volatile boolean contextReady;
 
-  SparkyardScheduler(SparkContext context, String run, Map<String, String> executorSettings) {
+  SparkyardScheduler(SparkContext context, Orders orders, Map<String, String> executorSettings) {
     super(context);
-    this.run = run;
+    this.run = orders.run();
+    this.maxExecutors = orders.maxExecutors() > 0 ? orders.maxExecutors() : Integer.MAX_VALUE;
+    this.limit = new TaskLimit(this, orders.tasks());
     this.executorSettings = executorSettings;
     this.shuffles = new ShuffleSizes(mapOutputTracker());
     this.work = WorkListener.of(run, CPUS_PER_TASK());
     if (Demand.driverOnly(context.conf())) {
       refusal = run + " has no executors to run tasks on, because it is driver-only. Submit it without "
           + Demand.DRIVER_ONLY + ".";
+    } else if (limit.slots() == 0) {
+      refusal = "spark.task.cpus is more than the cores of an executor of " + run + ". Give it to submit with --conf.";
     }
   }
 
   String run() {
     return run;
+  }
+
+  /** The most executors that the run was admitted with. */
+  int maxExecutors() {
+    return maxExecutors;
+  }
+
+  TaskLimit limit() {
+    return limit;
   }
 
   ShuffleSizes shuffles() {
@@ -116,7 +131,7 @@ final class SparkyardScheduler extends TaskSchedulerImpl {
 
   @Override
   public TaskSetManager createTaskSetManager(TaskSet tasks, int maxTaskFailures) {
-    TaskSetManager manager = new MigratingTaskSet(this, tasks, maxTaskFailures);
+    TaskSetManager manager = new LimitedTaskSet(this, tasks, maxTaskFailures);
     fetches.add(manager);
     if (manager.isBarrier()) {
       work.noteBarrier(manager.numTasks());

@@ -46,6 +46,7 @@ final class SyncLoop {
     scheduler.sc().listenerBus().addToQueue(listener, QUEUE);
     scheduler.sc().listenerBus().addToQueue(scheduler.work(), QUEUE);
     scheduler.sc().listenerBus().addToQueue(new ExecutorListener(tracker, this::wake), QUEUE);
+    scheduler.sc().listenerBus().addToQueue(scheduler.limit(), QUEUE);
     thread.setDaemon(true);
     thread.start();
   }
@@ -165,8 +166,9 @@ final class SyncLoop {
     Set<Integer> released = tracker.released();
     Barriers.Needs barrier = scheduler.barriers().review(registered.size(), backend.limit());
     scheduler.barriers().keep(barrier.now);
+    scheduler.limit().adjustAllocation();
     int wanted = Math.max(backend.wanted(), barrier.now);
     return new Report(driver, wanted, LoadMeter.measure(scheduler, registered), released, listener.progress(scheduler.work()), null)
-        .asking(scheduler.executorSettings(), barrier).excluding(scheduler.excludedWorkers());
+        .asking(scheduler.executorSettings(), barrier).excluding(scheduler.excludedWorkers()).running(scheduler.limit());
   }
 }
