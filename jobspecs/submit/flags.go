@@ -62,6 +62,7 @@ var confFlags = map[string]string{
 // confSwitches set a setting to true.
 var confSwitches = map[string]string{
 	"--supervise":      "spark.driver.supervise",
+	"--autotune":       runspec.ConfAutotune,
 	"--driver-only":    runspec.ConfDriverOnly,
 	"--preemptible":    runspec.ConfPreemptible,
 	"--all-or-nothing": runspec.ConfAllOrNothing,

@@ -27,6 +27,7 @@ Size:
   --num-executors N            a fixed number, or the first with dynamic allocation
   --total-executor-cores N     most cores for all executors together
   --driver-only                no executors
+  --autotune                   size the run from its own earlier runs
 
 Scheduling:
   --master sparkyard://H:P,... the servers (default: $SPARKYARD_ADDR)

@@ -36,6 +36,12 @@ type Run struct {
 	QueueTimeout time.Duration `json:"queue_timeout,omitempty"`
 	Retry        model.Retry   `json:"retry,omitzero"`
 	Epoch        string        `json:"epoch,omitempty"`
+	// Sizes is set if autotune or a retry has changed the sizes that the run asked for.
+	Sizes *model.Sizes `json:"sizes,omitempty"`
+	// Autotune says in one line what autotune chose for the run, and why.
+	Autotune string `json:"autotune,omitempty"`
+	// TasksAtOnce is the most tasks that an executor may run at once, since more ran out of memory.
+	TasksAtOnce int `json:"tasks_at_once,omitempty"`
 
 	State model.RunState `json:"state"`
 	// Cause says in one line why the run failed or was cancelled.

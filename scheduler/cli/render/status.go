@@ -61,7 +61,13 @@ func runFields(w io.Writer, run api.Run) error {
 		t.Field("Image", run.Image)
 	}
 	t.Field("Size", Shape(run.Shape))
+	if run.Autotune != "" {
+		t.Field("Autotune", run.Autotune)
+	}
 	t.Field("Memory", memoryText(run))
+	if run.TasksAtOnce > 0 {
+		t.Field("Tasks at once", fmt.Sprintf("%d on each executor, since more ran out of memory", run.TasksAtOnce))
+	}
 	if run.MaxExecutors > 0 {
 		t.Field("Executors", fmt.Sprintf("%d now, %d wanted, %d started in all", run.Executors, run.WantedExecutors, run.ExecutorsStarted))
 	}

@@ -122,6 +122,10 @@ func start(ctx context.Context, client *api.Client, command *submit.Command, con
 	}
 	run := submitted.Run
 	console.Notef("%s in group %s, on Spark %s: %s", run.ID, run.Group, run.Runtime, render.Shape(run.Shape))
+	// An attached client prints the timeline, which says this too.
+	if run.Autotune != "" && !run.Attached {
+		console.Notef("autotune: %s", run.Autotune)
+	}
 	return run, nil
 }
 

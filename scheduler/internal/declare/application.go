@@ -8,6 +8,7 @@ import (
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 
 	"github.com/sparkyard/sparkyard/fsm/model"
+	"github.com/sparkyard/sparkyard/jobspecs/runspec"
 	"github.com/sparkyard/sparkyard/jobspecs/settings"
 	"github.com/sparkyard/sparkyard/scheduler/api"
 )
@@ -44,19 +45,25 @@ func readMain(b *body, a *model.Application) {
 	}
 }
 
-// readSizesAndParameters stores driver_cu, executor_cu and executors as the parameters that they are short for.
+// readSizesAndParameters stores driver_cu, executor_cu, executors and autotune as the parameters that they are short for.
 func readSizesAndParameters(b *body, a *model.Application) {
 	a.Parameters = readParameters(b, "parameters", map[string]hcl.Range{})
-	for _, short := range [][2]string{{"driver_cu", api.ConfDriverCU}, {"executor_cu", api.ConfExecutorCU}, {"executors", "spark.executor.instances"}} {
-		n := b.number(short[0], 0, 1)
-		if _, twice := a.Parameters[short[1]]; n > 0 && twice {
-			b.fail(short[0], "%s is also set, as the parameter %s", short[0], short[1])
-		} else if n > 0 {
-			if a.Parameters == nil {
-				a.Parameters = map[string]string{}
-			}
-			a.Parameters[short[1]] = strconv.Itoa(n)
+	set := func(name, key, value string) {
+		if _, twice := a.Parameters[key]; twice {
+			b.fail(name, "%s is also set, as the parameter %s", name, key)
+		} else if a.Parameters == nil {
+			a.Parameters = map[string]string{key: value}
+		} else {
+			a.Parameters[key] = value
 		}
+	}
+	for _, short := range [][2]string{{"driver_cu", api.ConfDriverCU}, {"executor_cu", api.ConfExecutorCU}, {"executors", "spark.executor.instances"}} {
+		if n := b.number(short[0], 0, 1); n > 0 {
+			set(short[0], short[1], strconv.Itoa(n))
+		}
+	}
+	if value := choice(b, "autotune", "", "true", "false"); value != "" {
+		set("autotune", runspec.ConfAutotune, value)
 	}
 }
 

@@ -41,6 +41,7 @@ func groupSettings(g *model.GroupSpec) settingList {
 			}
 		}),
 		durationSetting("max_run_time", &g.MaxRunTime),
+		flagSetting("autotune", &g.Autotune),
 		sqlOnly(g, durationSetting("session_timeout", &g.SessionTimeout)),
 		sqlOnly(g, durationSetting("drain_timeout", &g.DrainTimeout)),
 		sqlOnly(g, textSetting("isolation", (*string)(&g.Isolation))),
@@ -145,6 +146,9 @@ func groupDefaults(name string) model.GroupSpec {
 func completeGroup(g *model.GroupSpec, fail failFunc) {
 	if g.Type == model.GroupSQL {
 		g.MaxConcurrency = cmp.Or(g.MaxConcurrency, model.DefaultSQLConcurrency)
+		if g.Autotune {
+			fail("autotune", "autotune is for recurring runs, which a sql group does not have")
+		}
 	}
 	if g.QuickCU > 0 {
 		// A stored group, and one from the command line, arrives with the derived values already set.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/sparkyard/sparkyard/fsm/model"
 	"github.com/sparkyard/sparkyard/jobspecs/runspec"
+	"github.com/sparkyard/sparkyard/jobspecs/settings"
 )
 
 // Run is what a run booked, and what it used.
@@ -28,6 +29,7 @@ type Run struct {
 
 // Of describes a stored run, on an engine whose CU has the size unit.
 func Of(run *model.Run, spec runspec.Spec, unit model.CUSize) Run {
+	spec = settings.Resized(spec, run.Sizes)
 	r := Run{
 		Shape: run.Shape, Driver: spec.DriverSize, Executor: spec.ExecutorSize, Unit: unit,
 		DriversStarted: run.Started, ExecutorsStarted: run.ExecutorsStarted,

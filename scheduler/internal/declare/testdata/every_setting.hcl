@@ -68,6 +68,7 @@ group "train" {
   auto_start        = true
   auto_suspend      = "10m"
   max_run_time      = "2h"
+  autotune          = true
   python            = "/usr/bin/python3"
   secret_variables  = ["teams/ml"]
   parameters        = { "spark.b" = 2 }
@@ -135,6 +136,7 @@ application "nightly" {
   file       = "s3a://jobs/nightly-2.jar#nightly.jar"
   class      = "com.example.Nightly"
   args       = ["--all"]
+  autotune   = false
   parameters = { "spark.d" = 4 }
 }
 

@@ -32,6 +32,8 @@ type Log struct {
 	Raft    Raft
 	// Audited, unless nil, is told of the acts that the Log adds to the audit record by itself.
 	Audited func([]model.Act)
+	// Ending, unless nil, adds what the leader decides about a task's end, whether its launcher or Nomad reported it.
+	Ending func(*fsm.EndTask)
 }
 
 // State returns the present state.
@@ -40,6 +42,9 @@ func (l *Log) State() *fsm.State { return l.FSM.State() }
 // Apply commits a command that the leader issues by itself or for a task. A refusal is returned as the error.
 // Fields that are newer than the state's level are dropped, as an older leader would drop them.
 func (l *Log) Apply(ctx context.Context, command fsm.Command) (fsm.Result, error) {
+	if end, ok := command.(*fsm.EndTask); ok && l.Ending != nil {
+		l.Ending(end)
+	}
 	return l.Commit(ctx, fsm.Entry{Command: level.Trim(command, l.State().Level())})
 }
 

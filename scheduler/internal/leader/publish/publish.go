@@ -9,11 +9,16 @@ import (
 
 // Run converts a run. The caller adds what only the leader's memory holds.
 func Run(r *model.Run) api.Run {
+	autotune := ""
+	if r.Tuning != nil {
+		autotune = r.Tuning.Reason
+	}
 	return api.Run{
 		ID: r.ID, Seq: r.Seq, Name: r.Name, Owner: r.Owner, Engine: r.Engine, Group: r.Group, Labels: r.Labels, Mode: r.Mode,
 		Attached: r.Attached, Runtime: r.Runtime, Image: r.Image, Pool: r.Pool, Application: r.Application, Cold: r.Cold, History: r.History,
 		Shape: r.Shape, Priority: r.Priority, Preemptible: r.Preemptible, Deadline: r.Deadline,
 		MaxRunTime: r.MaxRunTime, QueueTimeout: r.QueueTimeout, Retry: r.Retry, Epoch: r.Epoch,
+		Sizes: r.Sizes, Autotune: autotune, TasksAtOnce: r.SparkTasks.AtOnce,
 
 		State: r.State, Cause: r.Cause, CauseKind: r.CauseKind, ExitCode: r.ExitCode, Attempt: r.Attempt, Started: r.Started,
 		Held: r.Held, NotBefore: r.NotBefore, Promised: r.Promised, ParkedAt: r.ParkedAt, Driver: r.Driver, Start: r.Start,
