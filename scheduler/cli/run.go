@@ -22,6 +22,11 @@ func init() {
 			Short:   "Say why a run waits, and who holds the capacity",
 			Example: "  sparkyard run explain run-7",
 		}, (*api.Client).ExplainRun, render.RunExplanation),
+		byName(&cobra.Command{
+			Use:     "advise ID",
+			Short:   "Say what is wrong with a run's sizes, and which flags to change",
+			Example: "  sparkyard run advise run-7",
+		}, (*api.Client).Advise, render.RunAdvice),
 		runCancel(), runRelease(), runDelete(),
 	))
 }

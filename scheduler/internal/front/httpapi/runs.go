@@ -24,6 +24,9 @@ func (s *Server) runRoutes() {
 	userRoute(s, "GET /v1/runs/{id}/explain", func(r *http.Request, caller access.Caller, _ none) (api.Explanation, error) {
 		return s.term().Runs.Explain(r.Context(), caller, r.PathValue("id"))
 	})
+	userRoute(s, "GET /v1/runs/{id}/advice", func(r *http.Request, caller access.Caller, _ none) (api.Advice, error) {
+		return s.term().Runs.Advise(caller, r.PathValue("id"))
+	})
 	userRoute(s, "POST /v1/runs/{id}/cancel", func(r *http.Request, caller access.Caller, _ none) (api.Run, error) {
 		return s.term().Runs.Cancel(r.Context(), caller, r.PathValue("id"))
 	})

@@ -46,7 +46,7 @@ func (s *Service) runStatus(ctx context.Context, state *fsm.State, caller access
 		return api.Run{}, err
 	}
 	status := s.runSummary(run)
-	status.Conf = secrets.Mask(spec.Conf)
+	status.Conf, status.Used = secrets.Mask(spec.Conf), publishUsed(s.measured(state, run, spec))
 	if run.State == model.RunQueued {
 		status.Waiting = plan.Waiting(s.explainTo(ctx, state, caller), run.ID)
 	}

@@ -76,6 +76,7 @@ var operations = map[string]operation{
 		number("offset", "The first byte."), number("tail", "Begin with this many last lines, in place of an offset."),
 		duration("wait", "How long to wait for that byte, up to a minute."),
 	}},
+	"GET /v1/runs/{id}/advice":    {id: "adviseRun", summary: "Say what is wrong with a run's sizes"},
 	"GET /v1/runs/{id}/explain":   {id: "explainRun", summary: "Say why a run waits"},
 	"POST /v1/runs/{id}/cancel":   {id: "cancelRun", summary: "Cancel a run; a finished one stays as it is"},
 	"POST /v1/runs/{id}/lease":    {id: "renewLease", summary: "Keep an attached run alive"},
