@@ -1,6 +1,10 @@
 package cli
 
 import (
+	"errors"
+	"strconv"
+	"time"
+
 	"github.com/spf13/cobra"
 
 	"github.com/sparkyard/sparkyard/scheduler/api"
@@ -11,7 +15,7 @@ import (
 func init() {
 	root.AddCommand(family(
 		&cobra.Command{Use: "run", Short: "List, watch and cancel runs", Example: "  sparkyard run list\n  sparkyard run status run-7"},
-		runList(), runWait(), runLogs(), runUI(), runExport(),
+		runList(), runRerun(), runWait(), runLogs(), runUI(), runExport(),
 		byName(&cobra.Command{
 			Use:     "status ID",
 			Short:   "Show a run's state, size, timeline and tasks",
@@ -35,13 +39,19 @@ func runList() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "list",
 		Short:   "List the runs that you may see, newest first",
-		Example: "  sparkyard run list --state queued --group etl\n  sparkyard run list --limit 0 --json",
+		Example: "  sparkyard run list --state queued --group etl\n  sparkyard run list --name revenue --label team=risk --since 7d\n  sparkyard run list --limit 0 --json",
 		Args:    cobra.NoArgs,
 	}
 	var filter api.RunFilter
 	cmd.Flags().StringVar((*string)(&filter.State), "state", "", "only runs in this state")
 	cmd.Flags().StringVar(&filter.Group, "group", "", "only runs of this group")
 	cmd.Flags().StringVar(&filter.Owner, "owner", "", "only runs of this user")
+	cmd.Flags().StringVar(&filter.Name, "name", "", "only runs whose name holds this text, in either case")
+	cmd.Flags().StringArrayVar(&filter.Labels, "label", nil, "only runs with this label, as `NAME=VALUE` or NAME; may be repeated")
+	cmd.Flags().Func("since", "only runs submitted since this `time`: a duration such as 24h, a day in UTC, or RFC 3339", func(text string) (err error) {
+		filter.Since, err = runs.ParseSince(text, time.Now())
+		return err
+	})
 	cmd.Flags().BoolVar(&filter.Held, "held", false, "only runs that wait for a decision since a restore")
 	limit := cmd.Flags().Uint32("limit", 100, "most runs to list; 0 is all")
 	return reading(cmd, func(cmd *cobra.Command, client *api.Client, _ []string) ([]api.Run, error) {
@@ -72,7 +82,7 @@ func runLogs() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "logs ID",
 		Short:   "Print the output of a run's driver, or of an executor",
-		Example: "  sparkyard run logs run-7 --follow\n  sparkyard run logs run-7 --executor 2 --stderr",
+		Example: "  sparkyard run logs run-7 --follow\n  sparkyard run logs run-7 --executor 2 --stderr --tail 50",
 		Args:    cobra.ExactArgs(1),
 	}
 	var options runs.LogOptions
@@ -81,6 +91,14 @@ func runLogs() *cobra.Command {
 	cmd.Flags().BoolVar(&options.JSON, "json", false, "print the log as one JSON object")
 	cmd.Flags().Uint32Var(&options.Executor, "executor", 0, "print the log of this executor")
 	cmd.Flags().Uint32Var(&options.Attempt, "attempt", 0, "print the driver's log of this attempt, not the latest")
+	cmd.Flags().Func("tail", "begin with this `number` of last lines", func(text string) error {
+		lines, err := strconv.ParseUint(text, 10, 31)
+		if err != nil {
+			return errors.New("want a number of lines, from 0")
+		}
+		options.Tail = new(int(lines))
+		return nil
+	})
 	cmd.MarkFlagsMutuallyExclusive("executor", "attempt")
 	cmd.RunE = withClient(func(cmd *cobra.Command, client *api.Client, args []string) error {
 		return exit(runs.Logs(cmd.Context(), client, console(cmd), args[0], options))

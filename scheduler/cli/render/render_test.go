@@ -15,7 +15,7 @@ import (
 func TestUsersTextCannotBreakATable(t *testing.T) {
 	var out strings.Builder
 	must(t, render.RunList(&out, []api.Run{{ID: "run-1", Name: "Zürich\n\x1b[2J\t\u202e", State: model.RunQueued}}))
-	says(t, out.String(), `run-1 Zürich\n\x1b[2J\t\u202e - - queued 0 - - -`)
+	says(t, out.String(), `run-1 Zürich\n\x1b[2J\t\u202e - - queued 0 - - 0 -`)
 }
 
 func TestRunStatus(t *testing.T) {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"io"
-	"time"
 
 	"github.com/sparkyard/sparkyard/fsm/model"
 	"github.com/sparkyard/sparkyard/scheduler/api"
@@ -12,25 +11,14 @@ import (
 )
 
 func RunList(w io.Writer, runs []api.Run) error {
-	table := text.NewTable(w, "ID", "NAME", "OWNER", "GROUP", "STATE", "CU", "SUBMITTED", "TOOK", "CAUSE")
+	table := text.NewTable(w, "ID", "NAME", "OWNER", "GROUP", "STATE", "CU", "SUBMITTED", "TOOK", "ATTEMPTS", "CAUSE")
 	for _, run := range runs {
 		if run.Held && run.State == model.RunQueued {
 			run.Cause = "held since a restore"
 		}
-		table.Row(run.ID, shorten(run.Name, 40), run.Owner, run.Group, run.State, run.BookedCU, run.SubmittedAt, took(run), shorten(run.Cause, 60))
+		table.Row(run.ID, shorten(run.Name, 40), run.Owner, run.Group, run.State, run.BookedCU, run.SubmittedAt, took(run), run.Started, shorten(run.Cause, 60))
 	}
 	return table.Flush()
-}
-
-// took is the time since a run's latest admission, or up to its end.
-func took(run api.Run) string {
-	switch {
-	case run.AdmittedAt.IsZero() || run.State == model.RunQueued:
-		return ""
-	case run.EndedAt.IsZero():
-		return text.Duration(max(0, time.Since(run.AdmittedAt)))
-	}
-	return text.Duration(run.EndedAt.Sub(run.AdmittedAt))
 }
 
 func shorten(text string, width int) string {

@@ -73,7 +73,7 @@ func runFields(w io.Writer, run api.Run) error {
 	}
 	t.Field("Usage", fmt.Sprintf("%d CU now, %.1f CU-minutes by tasks that have ended", run.BookedCU, float64(run.CUMillis)/60_000))
 	if run.Retry.Enabled() {
-		t.Field("Attempts", fmt.Sprintf("%d of %d", run.Started, run.Retry.MaxAttempts))
+		t.Field("Attempts", attemptsText(run))
 	}
 	if run.Priority != 0 {
 		t.Field("Priority", run.Priority)

@@ -1,11 +1,13 @@
 package runs
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -28,6 +30,8 @@ type LogOptions struct {
 	// log is the latest driver's, and Follow carries on into later attempts.
 	Executor, Attempt uint32
 	Stderr, Follow    bool
+	// Tail, if set, leaves out all but so many last lines of what there is now.
+	Tail *int
 	// JSON gathers the log, and writes it as the text of one object.
 	JSON bool
 }
@@ -57,13 +61,13 @@ func formatLog(ctx context.Context, client *api.Client, console *render.Console,
 }
 
 func writeLog(ctx context.Context, client *api.Client, console *render.Console, id string, stream api.Stream, o LogOptions) error {
-	query := api.LogQuery{Stream: stream}
+	query := api.LogQuery{Stream: stream, Tail: o.Tail}
 	run, err := client.Run(ctx, id)
 	switch {
 	case err != nil:
 		return err
 	case int(o.Executor) > run.LastExecutor:
-		return fmt.Errorf("%s has no executor %d; it has had %d", id, o.Executor, run.LastExecutor)
+		return fmt.Errorf("%s has no executor %d; it has had %d", id, o.Executor, run.ExecutorsStarted)
 	case o.Executor > 0:
 		query.Task = model.TaskName(model.RoleExecutor, int(o.Executor))
 	case run.Mode == model.ModeClient:
@@ -75,6 +79,8 @@ func writeLog(ctx context.Context, client *api.Client, console *render.Console, 
 	case run.Attempt == 0 && (!o.Follow || run.State.Terminal()):
 		console.Notef("%s has no output: it is %s, and no driver has started", id, run.State)
 		return nil
+	case run.Attempt == 0:
+		query.Tail = nil // All of the log is yet to come.
 	}
 
 	f := newFollower(client, console, run)
@@ -84,13 +90,25 @@ func writeLog(ctx context.Context, client *api.Client, console *render.Console, 
 	case query.Task != "":
 		err = f.copyLog(ctx, query, console.Out, func() bool { return true }, 0)
 	default:
-		_, err = f.follow(ctx, func(api.Run) {}, f.driverLogs(query.Stream, console.Out))
+		_, err = f.follow(ctx, func(api.Run) {}, f.driverLogs(query, console.Out))
+	}
+	if err == nil && o.Executor > 0 {
+		noteIfLogless(ctx, client, console, id, query.Task)
 	}
 	return err
 }
 
-// driverLogs returns a reader that copies a stream of the present attempt, and of each one after it.
-func (f *follower) driverLogs(stream api.Stream, to io.Writer) func(context.Context) error {
+// noteIfLogless explains the empty log of an executor that was only reserved, or has not started yet.
+func noteIfLogless(ctx context.Context, client *api.Client, console *render.Console, id, task string) {
+	tasks, err := client.LogTasks(ctx, id)
+	if err == nil && len(tasks) < api.MaxLogTasks && !slices.Contains(tasks, task) {
+		console.Notef("%s of %s has no log: it has not started, or wrote nothing. These have one: %s", task, id, cmp.Or(strings.Join(tasks, ", "), "none"))
+	}
+}
+
+// driverLogs returns a reader that copies the query's stream of the present attempt, and of each one after it.
+// The query's Tail is for the present attempt alone.
+func (f *follower) driverLogs(query api.LogQuery, to io.Writer) func(context.Context) error {
 	first := max(1, f.run.Load().Attempt)
 	return func(ctx context.Context) error {
 		for attempt := first; ; {
@@ -107,11 +125,11 @@ func (f *follower) driverLogs(stream api.Stream, to io.Writer) func(context.Cont
 				}
 			}
 			over := func() bool { run := f.run.Load(); return run.Attempt > attempt || run.State.Terminal() }
-			query := api.LogQuery{Task: model.TaskName(model.RoleDriver, attempt), Stream: stream}
+			query.Task = model.TaskName(model.RoleDriver, attempt)
 			if err := f.copyLog(ctx, query, to, over, logGrace); err != nil {
 				return err
 			}
-			attempt++
+			attempt, query.Tail = attempt+1, nil
 		}
 	}
 }
@@ -133,7 +151,7 @@ func (f *follower) copyLog(ctx context.Context, query api.LogQuery, to io.Writer
 		if err := f.console.Print(to, chunk.Data); err != nil {
 			return fmt.Errorf("writing the %s of %s: %w", query.Stream, f.id, err)
 		}
-		query.Offset += int64(len(chunk.Data))
+		query.Advance(chunk)
 		if len(chunk.Data) > 0 || !wasOver {
 			lastActive = time.Now()
 		}

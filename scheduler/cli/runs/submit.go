@@ -149,7 +149,8 @@ func runAttached(ctx context.Context, client *api.Client, console *render.Consol
 		go f.renewLease(lease)
 	}
 	progress := reporter{console: console}
-	run, err := f.follow(ctx, progress.report, f.driverLogs(api.Stdout, console.Out), f.driverLogs(api.Stderr, console.Err))
+	run, err := f.follow(ctx, progress.report,
+		f.driverLogs(api.LogQuery{Stream: api.Stdout}, console.Out), f.driverLogs(api.LogQuery{Stream: api.Stderr}, console.Err))
 	if err == nil {
 		run, err = f.awaitStop(ctx, run, stopLimit)
 	}

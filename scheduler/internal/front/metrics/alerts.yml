@@ -87,6 +87,24 @@ groups:
         annotations:
           summary: "Runs of group {{ $labels.group }} fail outside their own code: {{ $labels.cause }}"
           description: "`sparkyard run list --state failed` shows each cause."
+      - alert: SparkyardApplicationFailed
+        expr: max by (application, group) (sparkyard_application_failed) == 1
+        labels: {severity: warning}
+        annotations:
+          summary: "The last run of application {{ $labels.application }} failed"
+          description: "`sparkyard run list --group {{ $labels.group }} --state failed` shows the cause. The alert ends when a run succeeds."
+      - alert: SparkyardRunCrashLooping
+        expr: max by (run, name, group, application) (sparkyard_run_crash_loop_failures) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.name }} ({{ $labels.run }}) has failed {{ $value }} times in a row"
+          description: "See `sparkyard run status {{ $labels.run }}`, and `sparkyard run logs {{ $labels.run }} --stderr --tail 100`."
+      - alert: SparkyardSupervisedRunFailed
+        expr: max by (run, name, group, application, cause) (sparkyard_supervised_run_failed_timestamp_seconds) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.name }} ({{ $labels.run }}) has failed, and is not restarted any more"
+          description: "`sparkyard run status {{ $labels.run }}` says why. Its owner starts it again with `sparkyard run rerun {{ $labels.run }} --detach`."
       - alert: SparkyardBudgetLow
         expr: max by (group) (sparkyard_budget_state{state="warning"}) == 1
         labels: {severity: info}

@@ -126,6 +126,7 @@ func TestMetricsAreForAdminsAndMonitors(t *testing.T) {
 func TestTheDashboardAndTheAlertsUseWhatIsServed(t *testing.T) {
 	s := start(t)
 	s.Declare(model.Config{Groups: []model.GroupSpec{{Name: "paid", Budget: model.Budget{CUHours: 10, Period: model.BudgetDay}}}})
+	trouble(t, s)
 	_, served := scrape(s.Service, s.Admin)
 	selector, matcher := regexp.MustCompile(`(sparkyard_\w+)(\{[^}]*\})?`), regexp.MustCompile(`(\w+)=~?\\?"([^"\\]*)`)
 	for _, file := range []string{"dashboard.json", "alerts.yml"} {

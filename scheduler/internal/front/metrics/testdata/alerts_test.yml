@@ -70,3 +70,30 @@ tests:
         exp_samples:
           - {labels: '{alertname="SparkyardBudgetSpent"}', value: 1}
           - {labels: '{alertname="SparkyardUserBudgetLow"}', value: 1}
+  # A stream is in a crash loop, is given up after a change of leader, and is submitted again. An application fails once.
+  - interval: 1m
+    input_series:
+      - {series: 'sparkyard_raft_leader{job="sparkyard",instance="a"}', values: 1+0x10}
+      - {series: 'sparkyard_run_crash_loop_failures{instance="a",run="run-7",name="clicks",group="etl"}', values: 3 4 4 stale}
+      - {series: 'sparkyard_supervised_run_failed_timestamp_seconds{instance="b",run="run-7",name="clicks",group="etl",cause="exit"}', values: _x3 180 180 180 stale}
+      - {series: 'sparkyard_application_failed{instance="a",application="revenue",group="etl"}', values: 0 1 1 0+0x7}
+    alert_rule_test:
+      - alertname: SparkyardRunCrashLooping
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: {severity: warning, run: run-7, name: clicks, group: etl}
+            exp_annotations:
+              summary: clicks (run-7) has failed 4 times in a row
+              description: See `sparkyard run status run-7`, and `sparkyard run logs run-7 --stderr --tail 100`.
+    promql_expr_test:
+      - expr: count by (alertname, application) (ALERTS{alertstate="firing",application!=""})
+        eval_time: 2m
+        exp_samples:
+          - {labels: '{alertname="SparkyardApplicationFailed",application="revenue"}', value: 1}
+      - expr: count by (alertname, name) (ALERTS{alertstate="firing"})
+        eval_time: 5m
+        exp_samples:
+          - {labels: '{alertname="SparkyardSupervisedRunFailed",name="clicks"}', value: 1}
+      - expr: ALERTS
+        eval_time: 8m
+        exp_samples: []
