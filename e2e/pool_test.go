@@ -117,6 +117,18 @@ func TestAPoolServesTenantsWarmAsItWouldCold(t *testing.T) {
 		t.Errorf("the run's log shows the slot's past:\n%s", probed.Stderr)
 	}
 
+	// A run that comes in the middle of the rehearsals keeps the slots' processes, and cannot tell.
+	awaitPool(t, y.Stack, "fast", "has a rehearsal with a SparkContext", func(p api.Pool) bool {
+		begun, _ := filepath.Glob(y.Path("node-*", "alloc", "*", "*", "local", "downloads", "rehearsal.py"))
+		logging, _ := filepath.Glob(y.Path("node-*", "alloc", "*", "*", "local", "events", "*rehearsal*"))
+		return len(begun)+p.Warm >= 2 && (len(logging) > 0 || p.Warm == 2)
+	})
+	early, _ := y.finished(y.submitAs("alice", "early probe", probe...), "early probe", 1, "slot")
+	if early.Stdout != probed.Stdout || strings.Contains(early.Stderr, "rehearsal") {
+		t.Errorf("warm:\n%s\nhalf-warm:\n%s", probed.Stdout, early)
+	}
+	y.contains(early.Stderr, "preloaded: True true")
+
 	// The next tenant gets new slots, and keeps working while the engine's runtime changes.
 	awaitPool(t, y.Stack, "fast", "has refilled", warm)
 	second := y.submitAs("bob", "warm search", search...)

@@ -140,7 +140,7 @@ func (s *Service) assignment(ctx context.Context, state *fsm.State, task *model.
 	assignment := protocol.Assignment{Run: run.ID, Owner: run.Submitter(), Role: task.Role, Number: task.Number, Spec: spec, Shape: run.Shape, Runtime: runtime}
 	// The group's Nomad Variables may have brought settings that the run did not have.
 	suitsSlot := settings.Cold(&spec, task.Role, state.Engine(run.Engine).CU) == ""
-	assignment.Warm, assignment.Reusable = task.Warm && suitsSlot, task.Reusable && suitsSlot
+	assignment.Warm, assignment.Reusable = task.KeepsJVM() && suitsSlot, task.Reusable && suitsSlot
 	assignment.Lease, assignment.TLS = s.lease(run, task), protocol.PortSecret(task, spec) != ""
 	return assignment, nil
 }

@@ -28,7 +28,9 @@ public final class Standby {
     ObjectMapper json = new ObjectMapper();
     BufferedReader input = new BufferedReader(new InputStreamReader(System.in, StandardCharsets.UTF_8));
     rehearse(json.readTree(input.readLine()));
-    System.gc();
+    if (!Rehearsal.mustStop()) {
+      System.gc();
+    }
     System.out.println(READY);
     System.out.flush();
     System.err.println(READY);
@@ -43,6 +45,9 @@ public final class Standby {
     Thread thread = new Thread(() -> {
       try {
         for (JsonNode call : calls) {
+          if (Rehearsal.mustStop()) {
+            break;
+          }
           StaticState state = new StaticState();
           enter(call);
           Thread.currentThread().setContextClassLoader(loader);
@@ -55,8 +60,10 @@ public final class Standby {
       }
     }, "rehearsal");
     thread.setContextClassLoader(loader);
+    Rehearsal.setUnderWay(true);
     thread.start();
     thread.join();
+    Rehearsal.setUnderWay(false);
     loader.follow(Thread.currentThread());
   }
 
