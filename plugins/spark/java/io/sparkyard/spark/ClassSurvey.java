@@ -10,6 +10,7 @@ import java.util.stream.Stream;
 import java.util.zip.ZipEntry;
 import java.util.zip.ZipFile;
 import javax.net.ssl.SSLContext;
+import javax.net.ssl.SSLEngine;
 import org.apache.spark.api.java.JavaSparkContext;
 import org.apache.spark.sql.SparkSession;
 import scala.Tuple2;
@@ -31,8 +32,8 @@ public final class ClassSurvey {
       "org/apache/spark/executor/", "org/apache/spark/rpc/", "org/apache/spark/scheduler/cluster/Coarse",
       "org/apache/spark/network/client/", "org/apache/spark/network/netty/", "org/apache/spark/network/protocol/",
       "org/apache/spark/network/shuffle/protocol/", "org/apache/spark/storage/", "org/apache/spark/ExecutorAllocation",
-      "org/apache/spark/api/python/", "org/apache/spark/deploy/PythonRunner", "org/apache/spark/sql/api/python/",
-      "py4j/", "net/razorvine/pickle/");
+      "org/apache/spark/api/", "org/apache/spark/deploy/PythonRunner", "org/apache/spark/security/", "org/apache/spark/sql/api/",
+      "org/apache/spark/sql/functions", "org/apache/spark/sql/execution/python/EvaluatePython", "py4j/", "net/razorvine/pickle/");
 
   /** The JDK's packages with which a driver calls the servers. */
   private static final List<String> HTTPS_PACKAGES = List.of("sun/security/ssl", "sun/security/x509", "sun/net/www");
@@ -55,7 +56,9 @@ public final class ClassSurvey {
       spark.read().format(format).load(format).cache().show(1);
     }
     spark.stop();
-    SSLContext.getDefault().createSSLEngine().beginHandshake();
+    SSLEngine tls = SSLContext.getDefault().createSSLEngine();
+    tls.setUseClientMode(true);
+    tls.beginHandshake();
     loadClusterClasses();
   }
 
