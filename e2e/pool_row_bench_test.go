@@ -78,17 +78,7 @@ func awaitWarm(b *testing.B, s *stack.Stack, name string) api.Pool {
 // startWithClassData starts a stack, and waits until its workers have the class-data archives of both runtimes.
 func startWithClassData(b *testing.B) *stack.Stack {
 	s := stack.Start(b, stack.Options{})
-	cache, err := os.UserCacheDir()
-	if err != nil {
-		b.Fatal(err)
-	}
-	stack.Eventually(b, "the class-data archives are built", func() error {
-		archives, _ := filepath.Glob(filepath.Join(cache, "sparkyard/spark-*/classes.jsa"))
-		if _, idle := os.Stat(filepath.Join(cache, "sparkyard/building")); len(archives) < 2 || idle == nil {
-			return fmt.Errorf("there are %q", archives)
-		}
-		return nil
-	})
+	awaitClassData(b, s)
 	return s
 }
 
