@@ -40,8 +40,9 @@ func (pp *poolPlanner) servePool(p *pool, live []*model.Run) {
 }
 
 // countQueued has slots warmed for a run that stays in the queue. A pool that is starting warms its minimum first.
+// With reuse, the run gets the slots of one ahead of it, or warms its own by running.
 func (pp *poolPlanner) countQueued(p *pool, r *run) {
-	if p.State == model.PoolCreating || r.Runtime != p.runtime || pp.State.Stamp(p.Pool, r.Group) != p.stamp {
+	if p.State == model.PoolCreating || p.Reuse && r.NoReuse == "" || r.Runtime != p.runtime || pp.State.Stamp(p.Pool, r.Group) != p.stamp {
 		return
 	}
 	for _, need := range pooledNeeds(r.Run) {

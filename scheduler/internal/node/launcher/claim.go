@@ -46,7 +46,7 @@ type claimer struct {
 }
 
 func newClaimer(client *api.Client, identityPath string, job api.Program, config Config) *claimer {
-	return &claimer{client, identityPath, protocol.Join{Claim: protocol.Claim{Nonce: rand.Text(), TLS: true}, Program: job}, config}
+	return &claimer{client, identityPath, protocol.Join{Claim: protocol.Claim{Nonce: rand.Text(), TLS: true, Reuse: true}, Program: job}, config}
 }
 
 // claim makes this the one process of its task. It also returns when, by

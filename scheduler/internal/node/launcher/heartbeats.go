@@ -86,7 +86,7 @@ func (h *heartbeats) beat(ctx context.Context, client *api.Client, poll time.Dur
 		}
 		failing = false
 		h.update(status, sent)
-		if status.State == model.TaskStopping {
+		if status.State == model.TaskStopping && !status.Returning {
 			h.stop(&stopReason{kind: model.CauseStopped, text: "stopped by the scheduler: " + cmp.Or(status.Reason, "no longer needed")})
 		}
 		if status == seen {

@@ -53,6 +53,8 @@ type Timing struct {
 	Grace time.Duration
 	// StopNotice is how long a failed executor waits to learn whether the scheduler had asked it to stop.
 	StopNotice time.Duration
+	// Return is how long an executor whose SparkContext has stopped may take to become an idle slot.
+	Return time.Duration
 	// Report is how long sending the logs and the outcome is retried.
 	Report time.Duration
 	// Signalled is all the time that is left after a signal, Grace included.
@@ -63,7 +65,7 @@ type Timing struct {
 func DefaultTiming() Timing {
 	return Timing{
 		Claim: 10 * time.Minute, Download: 10 * time.Minute, Poll: 10 * time.Second,
-		Rehearsal: 20 * time.Minute, Yield: 30 * time.Second, StopRehearsal: time.Minute,
+		Rehearsal: 20 * time.Minute, Yield: 30 * time.Second, StopRehearsal: time.Minute, Return: model.ReturnTimeout,
 		Grace: 15 * time.Second, StopNotice: 2 * time.Second, Report: 24 * time.Hour, Signalled: 27 * time.Second,
 	}
 }
@@ -117,10 +119,20 @@ func Run(ctx context.Context, config Config) (int, error) {
 	if err := t.probe(ctx); err != nil {
 		return 0, err
 	}
-	outcome, err := t.serve(ctx, calls, claimer)
+	ending, err := t.serve(ctx, calls, claimer)
+	for err == nil && ending.Nonce != "" {
+		t.report(calls, cancelCalls, ending)
+		t.forgetRun()
+		claimer.join.Nonce = ending.Nonce
+		ending, err = t.serve(ctx, calls, claimer)
+	}
 	t.killSlot()
 	if err != nil {
 		t.clean()
+		if t.reuse.used != nil && api.Status(err) == http.StatusGone {
+			// The servers did not take the slot back, which is no failure.
+			return 0, nil
+		}
 		return 0, err
 	}
 	cleaned := make(chan struct{})
@@ -128,28 +140,26 @@ func Run(ctx context.Context, config Config) (int, error) {
 		defer close(cleaned)
 		t.clean()
 	}()
-	giveUp := time.AfterFunc(config.Timing.Report, cancelCalls)
-	defer giveUp.Stop()
-	t.report(calls, outcome)
+	t.report(calls, cancelCalls, ending)
 	<-cleaned
-	return exitCode(outcome), nil
+	return exitCode(ending.Outcome), nil
 }
 
 // serve claims the task and carries it out. A slot claims twice: as itself, and
 // as the task of the run that takes it.
-func (t *task) serve(ctx, calls context.Context, claimer *claimer) (model.Outcome, error) {
+func (t *task) serve(ctx, calls context.Context, claimer *claimer) (protocol.Ending, error) {
 	for {
 		claimed, sent, err := claimer.claim(ctx)
 		if err != nil {
-			return model.Outcome{}, err
+			return protocol.Ending{}, err
 		}
 		t.client, t.Token = t.client.WithToken(claimed.Token), claimed.Token
 		t.heartbeats = startHeartbeats(ctx, calls, t.client, t.config.Timing.Poll, t.log, claimed, sent)
 		if claimed.Rehearsal == nil {
-			return t.run(calls, claimed.Assignment), nil
+			return t.ending(t.run(calls, claimed.Assignment)), nil
 		}
 		if outcome, taken := t.runSlot(*claimed.Rehearsal); !taken {
-			return outcome, nil
+			return protocol.Ending{Outcome: outcome}, nil
 		}
 	}
 }
@@ -161,10 +171,11 @@ func (t *task) clean() {
 	}
 }
 
-// report sends the rest of the logs and then the outcome.
-func (t *task) report(ctx context.Context, outcome model.Outcome) {
-	if outcome.Failed() {
-		t.log.Error("the task failed", "cause", outcome.Cause)
+// report sends the rest of the logs and then the ending. If that takes too long, it ends all calls with cancel.
+func (t *task) report(ctx context.Context, cancel context.CancelFunc, ending protocol.Ending) {
+	defer time.AfterFunc(t.config.Timing.Report, cancel).Stop()
+	if ending.Failed() {
+		t.log.Error("the task failed", "cause", ending.Cause)
 	}
 	t.endEvents()
 	if t.output != nil {
@@ -173,7 +184,7 @@ func (t *task) report(ctx context.Context, outcome model.Outcome) {
 		}
 	}
 	// A task whose process never started has used nothing.
-	ending := protocol.Ending{Outcome: outcome, Used: cmp.Or(t.heartbeats.meter.Load().Use(), &model.TaskUse{Final: true})}
+	ending.Used = cmp.Or(t.heartbeats.meter.Load().Use(), &model.TaskUse{Final: true})
 	err := retry(ctx, func() error { return protocol.ReportEnding(ctx, t.client, ending) })
 	if err != nil && api.Status(err) != http.StatusGone {
 		t.log.Error("the servers were not told how the task ended", "error", err)

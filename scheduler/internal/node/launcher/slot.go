@@ -30,14 +30,20 @@ type slot struct {
 	warm           bool
 	// stopping is set while a rehearsal that was told to stop has not been seen to.
 	stopping bool
+	// unrehearsed is set for processes that were started for a run, until they get it. past is set from their first run on.
+	unrehearsed bool
+	past        *past
 	// logging are the configuration files with which the JVM started.
 	logging []model.ConfigFile
 }
 
-// runSlot rehearses, and waits until a run takes the slot or the slot ends.
+// runSlot rehearses, unless the slot has served a run, and waits until a run takes the slot or the slot ends.
 func (t *task) runSlot(rehearsal protocol.Rehearsal) (outcome model.Outcome, taken bool) {
 	ctx := t.heartbeats.ctx
-	err := t.rehearse(ctx, rehearsal)
+	var err error
+	if t.slot == nil {
+		err = t.rehearse(ctx, rehearsal)
+	}
 	if err == nil {
 		// Without this report the slot would count as warming up for ever. If it is refused, the next heartbeat says why.
 		_ = retry(ctx, func() error {
@@ -62,6 +68,14 @@ func (t *task) runSlot(rehearsal protocol.Rehearsal) (outcome model.Outcome, tak
 }
 
 func (t *task) rehearse(ctx context.Context, rehearsal protocol.Rehearsal) error {
+	if err := t.startSlot(ctx, rehearsal, true); err != nil {
+		return err
+	}
+	return t.warmUp(ctx)
+}
+
+// startSlot starts a slot's processes, with or without the rounds of a rehearsal.
+func (t *task) startSlot(ctx context.Context, rehearsal protocol.Rehearsal, rounds bool) error {
 	t.Runtime = rehearsal.Runtime
 	if err := cmp.Or(t.makeDirs(), t.inspectImage()); err != nil {
 		return err
@@ -72,6 +86,9 @@ func (t *task) rehearse(ctx context.Context, rehearsal protocol.Rehearsal) error
 	plan, err := t.Slot(rehearsal, rand.Text())
 	if err != nil {
 		return err
+	}
+	if !rounds {
+		plan.Rounds, plan.Files = []command.Call{}, nil
 	}
 	rehearsalOnly := command.Launch{Command: plan.JVM.Command, Files: plan.Files}
 	if err := errors.Join(os.MkdirAll(t.Dirs.Events, 0o700), install(&rehearsalOnly), t.writeConfigFiles(rehearsal.ConfigFiles)); err != nil {
@@ -90,7 +107,7 @@ func (t *task) rehearse(ctx context.Context, rehearsal protocol.Rehearsal) error
 	if err := s.startJVM(plan); err != nil {
 		return fmt.Errorf("starting the JVM: %w", err)
 	}
-	return t.warmUp(ctx)
+	return nil
 }
 
 func (s *slot) startJVM(plan command.Slot) (err error) {
@@ -183,13 +200,22 @@ func (t *task) start(launch command.Launch, stdout io.Writer) (*process.Process,
 		return nil, err
 	}
 	if s := t.slot; s != nil && !launch.Helper {
-		s.stdout.open(stdout)
-		s.stderr.open(t.output.stderr)
-		if err := errors.Join(json.NewEncoder(s.input).Encode(launch.Call), s.input.Close()); err == nil {
+		if t.call(launch.Call, stdout) == nil {
 			return s.jvm, nil
 		}
 		t.killSlot()
 		_, _ = fmt.Fprintln(t.output.stderr, "sparkyard: the warm JVM has just died, so this start is cold")
 	}
 	return process.Start(launch.Command, stdout, t.output.stderr)
+}
+
+// call gives the slot's JVM its run.
+func (t *task) call(call command.Call, stdout io.Writer) error {
+	s := t.slot
+	if s.past != nil {
+		return t.callForReuse(call, stdout)
+	}
+	s.stdout.open(stdout)
+	s.stderr.open(t.output.stderr)
+	return errors.Join(json.NewEncoder(s.input).Encode(call), s.input.Close())
 }

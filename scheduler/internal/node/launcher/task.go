@@ -40,7 +40,8 @@ type task struct {
 	// driver is the SparkContext that an executor was started for.
 	driver model.Driver
 	// slot is set while the launcher holds rehearsed processes.
-	slot *slot
+	slot  *slot
+	reuse reuse
 	// early is set while an executor's JVM waits for its driver.
 	early *earlyJVM
 	// scratch holds the task's folder on each of the worker's scratch disks.
@@ -56,7 +57,9 @@ func (t *task) run(calls context.Context, assignment *protocol.Assignment) model
 	var stopped bool
 	var unstarted func() bool
 	defer t.dropEarly()
-	launch, err := t.prepare(ctx, calls, assignment)
+	wanted, cancel := t.untilReturning()
+	defer cancel()
+	launch, err := t.prepare(wanted, calls, assignment)
 	if err == nil {
 		defer t.closePorts()
 		err = t.servePorts()
@@ -74,6 +77,8 @@ func (t *task) run(calls context.Context, assignment *protocol.Assignment) model
 		outcome.ExitCode = &exit.Code
 	case err != nil && ctx.Err() != nil:
 		outcome = stopReasonOf(ctx).outcome()
+	case err != nil && wanted.Err() != nil:
+		// The run has no more use for this executor.
 	case err != nil:
 		outcome = cause.Launch(errors.New(t.mask(err.Error())))
 		if t.output != nil {
@@ -120,7 +125,7 @@ func (t *task) prepare(ctx, calls context.Context, assignment *protocol.Assignme
 		}
 	}
 	t.Assignment = *assignment
-	t.adoptSlot()
+	t.adoptForReuse(ctx)
 	if t.Lease > 0 {
 		t.heartbeats.enforceLease(calls, t.Lease)
 	}
@@ -244,6 +249,8 @@ func (t *task) execute(ctx context.Context, launch command.Launch, stdout io.Wri
 		return exit, false, fmt.Errorf("starting the %s: %w", t.Role, err)
 	}
 	select {
+	case <-t.reuse.finished:
+		return exit, false, nil
 	case <-child.Exited():
 		// If the launcher was frozen, the watchdog may have ended the child.
 		lapsed := t.heartbeats.stopIfLapsed()

@@ -34,13 +34,13 @@ public final class Reuse {
     JsonNode order = json.readTree(arguments[0]);
     boolean driver = order.path("role").asText().equals("driver");
     ready = false;
+    mark(order);
     // The real input has the next run's call.
     System.setIn(InputStream.nullInputStream());
     leftovers = new Leftovers(List.of(json.treeToValue(order.path("static_settings"), String[].class)));
     for (Map.Entry<String, JsonNode> property : order.path("properties").properties()) {
       System.setProperty(property.getKey(), property.getValue().asText());
     }
-    mark(order);
     String[] rest = Arrays.copyOfRange(arguments, 1, arguments.length);
     if (driver) {
       DriverMain.submit(rest);
