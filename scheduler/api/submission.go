@@ -38,6 +38,7 @@ const (
 	ConfMaxAttempts     = runspec.ConfMaxAttempts
 	ConfRetryBackoff    = runspec.ConfRetryBackoff
 	ConfFailureWindow   = runspec.ConfFailureWindow
+	ConfAutotune        = runspec.ConfAutotune
 	ConfLabelPrefix     = runspec.ConfLabelPrefix
 	ConfDriverEnvPrefix = runspec.ConfDriverEnvPrefix
 )

@@ -8,7 +8,6 @@ import (
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 
 	"github.com/sparkyard/sparkyard/fsm/model"
-	"github.com/sparkyard/sparkyard/jobspecs/runspec"
 	"github.com/sparkyard/sparkyard/jobspecs/settings"
 	"github.com/sparkyard/sparkyard/scheduler/api"
 )
@@ -63,7 +62,7 @@ func readSizesAndParameters(b *body, a *model.Application) {
 		}
 	}
 	if value := choice(b, "autotune", "", "true", "false"); value != "" {
-		set("autotune", runspec.ConfAutotune, value)
+		set("autotune", api.ConfAutotune, value)
 	}
 }
 

@@ -22,9 +22,11 @@ import (
 	"github.com/sparkyard/sparkyard/scheduler/internal/edge/fleet"
 	"github.com/sparkyard/sparkyard/scheduler/internal/leader/access"
 	"github.com/sparkyard/sparkyard/scheduler/internal/leader/commit"
+	"github.com/sparkyard/sparkyard/scheduler/internal/leader/draft"
 	"github.com/sparkyard/sparkyard/scheduler/internal/leader/failure"
 	"github.com/sparkyard/sparkyard/scheduler/internal/leader/recovery"
 	"github.com/sparkyard/sparkyard/scheduler/internal/leader/reports"
+	"github.com/sparkyard/sparkyard/scheduler/internal/leader/sealing"
 	"github.com/sparkyard/sparkyard/scheduler/internal/leader/tasks"
 	"github.com/sparkyard/sparkyard/scheduler/internal/leader/uilinks"
 	"github.com/sparkyard/sparkyard/scheduler/internal/loop"
@@ -91,6 +93,9 @@ func New(options Options) *Service {
 	s := &Service{Options: options}
 	s.Keys = options.Keys.Following(s.Config.KeyFile, func() *model.Installation { return s.State().Installation() })
 	s.log = &commit.Log{Servers: s.Servers, FSM: s.FSM, Raft: s.Log, Audited: func(acts []model.Act) { access.LogActs(s.Logger, acts) }}
+	s.log.Ending = func(end *fsm.EndTask) {
+		draft.PlanNextAttempt(s.State(), &sealing.Sealer{Keys: s.Keys, Config: s.Config}, end)
+	}
 	s.term.Store(s.newTerm(reports.New(s.State), nil))
 	return s
 }

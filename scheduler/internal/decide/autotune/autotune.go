@@ -91,9 +91,9 @@ func (r Request) next(history []*model.Run) (_ model.Tuning, why string) {
 
 	took, slowBefore := last.EndedAt.Sub(last.AdmittedAt), last.Tuning.Slow
 	switch {
-	case slowBefore > 0 && !slower(slowBefore, took):
+	case slowBefore > 0 && took > (slowBefore+t.Usual)/2:
 		// Going back did not help, so the job itself takes longer now.
-		t.Usual, t.Least, t.LeastRuns = took, model.Sizes{}, 0
+		t.Usual, t.Least, t.LeastRuns, t.NeedsIdleCores = took, model.Sizes{}, 0, false
 	case r.atLeast(had, r.Asked) == had:
 		t.Usual = took
 	case slower(took, t.Usual):

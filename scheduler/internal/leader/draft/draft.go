@@ -111,6 +111,9 @@ func (b *Builder) BuildInGroup(state *fsm.State, site settings.Site, group *mode
 			d.Run.NoReuse = settings.NoReuse(&d.Spec)
 		}
 	}
+	if resolved.Autotune {
+		d.autotune(state)
+	}
 	if !resolved.AllOrNothing {
 		d.borrow(state, !d.Run.Preemptible && settings.Named(api.ConfPreemptible, program.Conf, conf) != "")
 	}

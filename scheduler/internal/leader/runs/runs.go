@@ -9,6 +9,7 @@ import (
 	"github.com/sparkyard/sparkyard/fsm"
 	"github.com/sparkyard/sparkyard/fsm/model"
 	"github.com/sparkyard/sparkyard/jobspecs/secrets"
+	"github.com/sparkyard/sparkyard/jobspecs/settings"
 	"github.com/sparkyard/sparkyard/scheduler/api"
 	"github.com/sparkyard/sparkyard/scheduler/internal/decide/plan"
 	"github.com/sparkyard/sparkyard/scheduler/internal/leader/access"
@@ -46,7 +47,7 @@ func (s *Service) runStatus(ctx context.Context, state *fsm.State, caller access
 		return api.Run{}, err
 	}
 	status := s.runSummary(run)
-	status.Conf, status.Used = secrets.Mask(spec.Conf), publishUsed(s.measured(state, run, spec))
+	status.Conf, status.Used = secrets.Mask(settings.Resized(spec, run.Sizes).Conf), publishUsed(s.measured(state, run, spec))
 	if run.State == model.RunQueued {
 		status.Waiting = plan.Waiting(s.explainTo(ctx, state, caller), run.ID)
 	}
