@@ -10,6 +10,8 @@ type DriverReport struct {
 	// Driver is empty while a client-mode driver waits for admission, and while it goes
 	// on after its SparkContext. That of a local SparkContext has an AppID and no URL.
 	Driver model.Driver `json:"driver,omitzero"`
+	// CodeName comes with Driver, and is the name that the application's code gave its SparkContext, if it gave one.
+	CodeName string `json:"code_name,omitempty"`
 	// Wanted is the total of executors that Spark asks for.
 	Wanted int `json:"wanted"`
 	// Executors are those that are registered with Spark.

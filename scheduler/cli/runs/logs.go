@@ -67,7 +67,7 @@ func writeLog(ctx context.Context, client *api.Client, console *render.Console, 
 	case err != nil:
 		return err
 	case int(o.Executor) > run.LastExecutor:
-		return fmt.Errorf("%s has no executor %d; it has had %d", id, o.Executor, run.ExecutorsStarted)
+		return fmt.Errorf("%s has no executor %d; it has had %d", id, o.Executor, run.LastExecutor)
 	case o.Executor > 0:
 		query.Task = model.TaskName(model.RoleExecutor, int(o.Executor))
 	case run.Mode == model.ModeClient:

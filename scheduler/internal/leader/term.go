@@ -72,7 +72,7 @@ func (s *Service) newTerm(store *reports.Store, reconciler Reconciler) *Term {
 	})
 	t.Tasks = &tasks.Service{
 		Log: log, Credentials: credentials, Sealer: sealer, Reports: t.reports, Drafts: drafts, Files: t.Files, Planner: t.planner,
-		Runs: t.Runs, Recovery: t.Recovery, Nomad: s.Nomad, Keys: s.Keys, Config: s.Config,
+		Runs: t.Runs, Recovery: t.Recovery, Drains: t.fleet, Nomad: s.Nomad, Keys: s.Keys, Config: s.Config,
 	}
 	t.UILinks = uilinks.New(uilinks.Options{
 		State: s.State, Sealer: sealer, Reports: t.reports, Drafts: drafts, Planner: t.planner,

@@ -18,7 +18,7 @@ func (f *Fleet) followDrains(ctx context.Context) {
 	for ctx.Err() == nil {
 		state := f.Store.State()
 		var due time.Time
-		if !f.copyDrains(ctx, state) {
+		if !f.CopyDrains(ctx, state) {
 			due = time.Now().Add(drainsRetry)
 		}
 		loop.Sleep(ctx, drainsPause)
@@ -27,8 +27,8 @@ func (f *Fleet) followDrains(ctx context.Context) {
 	}
 }
 
-// copyDrains stores each worker's drain, and reports whether it succeeded for all of them.
-func (f *Fleet) copyDrains(ctx context.Context, state *fsm.State) bool {
+// CopyDrains stores each worker's drain, and reports whether it succeeded for all of them.
+func (f *Fleet) CopyDrains(ctx context.Context, state *fsm.State) bool {
 	limited, cancel := context.WithTimeout(ctx, nomadTimeout)
 	defer cancel()
 	whole := true

@@ -89,7 +89,11 @@ func (s *Service) record(ctx context.Context, state *fsm.State, run *model.Run, 
 	if driver.URL != run.Driver.URL || (driver.AppID != "" && driver.AppID != run.Driver.AppID) {
 		// A local SparkContext has an ID and no URL. A client-mode run has only one context.
 		alone := driver.URL == "" && (driver.AppID != "" || run.Mode == model.ModeClient)
-		if _, err := s.Log.Apply(ctx, &fsm.SetDriver{Run: run.ID, Attempt: run.Attempt, Driver: driver, NoExecutors: alone}); err != nil {
+		name, err := s.codeName(run, in.CodeName)
+		if err != nil {
+			return err
+		}
+		if _, err := s.Log.Apply(ctx, &fsm.SetDriver{Run: run.ID, Attempt: run.Attempt, Driver: driver, NoExecutors: alone, CodeName: name}); err != nil {
 			return err
 		}
 	}

@@ -49,6 +49,11 @@ type Recovery interface {
 	HeartbeatOfUnknown(ctx context.Context, task string, beat protocol.Heartbeat) protocol.TaskStatus
 }
 
+// Drains brings the state's record of Nomad's drains up to date.
+type Drains interface {
+	CopyDrains(ctx context.Context, state *fsm.State) bool
+}
+
 // Nomad is the part of Nomad's API that this package calls.
 type Nomad interface {
 	Identify(ctx context.Context, identity string) (nomad.Identity, error)
@@ -66,6 +71,7 @@ type Service struct {
 	Planner     Planner
 	Runs        Runs
 	Recovery    Recovery
+	Drains      Drains
 	Nomad       Nomad
 	Keys        *keyring.Keyring
 	Config      config.Server

@@ -204,6 +204,10 @@ func (s *Service) Exit(ctx context.Context, token string, ending protocol.Ending
 		return err
 	}
 	outcome = sanitize(outcome)
+	if outcome.Kind == model.CauseStopped && task.Role == model.RoleDriver && task.State == model.TaskRunning {
+		// A forced drain can stop a driver before the state knows of it, and a drain costs no attempt.
+		s.Drains.CopyDrains(ctx, s.Log.State())
+	}
 	outcome.Unstarted = outcome.Failed() && s.unstarted(task, outcome)
 	_, err = s.Log.Apply(ctx, &fsm.EndTask{Task: task.ID, Outcome: outcome, Slot: slotEnd(task, ending), Progress: s.Reports.Progress(task.Run)})
 	return err

@@ -102,7 +102,8 @@ public final class MasterPlugin implements SparkPlugin, DriverPlugin {
   private void reportLocal(String appId) {
     try {
       RunLink link = RunLink.open(ownMaster(), context.conf(), context.version());
-      Report local = new Report(new Report.Driver("", appId, ""), 0, List.of(), Set.of(), Report.Progress.NONE, null);
+      Report.Driver driver = new Report.Driver("", appId, "", context.appName());
+      Report local = new Report(driver, 0, List.of(), Set.of(), Report.Progress.NONE, null);
       Retry.call(MAX_OUTAGE, () -> link.sync(local));
     } catch (SparkException | CallFailure e) {
       LOG.warn("Could not tell Sparkyard that the application needs no executors: {}", e.getMessage());

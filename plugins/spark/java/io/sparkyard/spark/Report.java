@@ -40,8 +40,12 @@ final class Report {
     private final String url;
     private final String appId;
     private final String ui;
+    /** The name that the application's code gave, or empty. */
+    private final String codeName;
 
-    Driver(String url, String appId, String ui) {
+    Driver(String url, String appId, String ui, String appName) {
+      // SparkSubmit makes the submitted name, or its own default, a system property.
+      this.codeName = appName.equals(System.getProperty("spark.app.name")) ? "" : appName;
       this.url = url;
       this.appId = appId;
       this.ui = ui;
@@ -142,7 +146,7 @@ final class Report {
   JsonNode toJson() {
     ObjectNode json = JsonNodeFactory.instance.objectNode().put("wanted", wanted);
     if (driver != null) {
-      json.putObject("driver").put("url", driver.url).put("app_id", driver.appId).put("ui", driver.ui);
+      json.put("code_name", driver.codeName).putObject("driver").put("url", driver.url).put("app_id", driver.appId).put("ui", driver.ui);
     }
     ObjectNode executorSettings = json.put("barrier_executors", barrier.widest).putObject("executor_settings");
     settings.forEach(executorSettings::put);

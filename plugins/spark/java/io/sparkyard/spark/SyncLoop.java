@@ -122,7 +122,7 @@ final class SyncLoop {
     RpcEndpointAddress endpoint =
         new RpcEndpointAddress(backend.rpcEnv().address(), CoarseGrainedSchedulerBackend.ENDPOINT_NAME());
     Option<String> ui = context.uiWebUrl();
-    return new Report.Driver(endpoint.toString(), backend.applicationId(), ui.isEmpty() ? "" : ui.get());
+    return new Report.Driver(endpoint.toString(), backend.applicationId(), ui.isEmpty() ? "" : ui.get(), context.appName());
   }
 
   /** Returns whether the run goes on. */
