@@ -182,11 +182,19 @@ func TestAnIsolatedApplicationFailsWithItsCodeAndKeepsItsSecret(t *testing.T) {
 		driver = model.DriverExec
 	}
 	defer y.setEngine(func(e *model.Engine) { e.TaskDriver = driver })()
+	awaitClassData(t, y.Stack)
 	app := y.file("fails.py", `
 import os, sys
 from pyspark import SparkContext
 import helper
+def archive(pid):
+    # The nearest ancestor that is a JVM.
+    while not os.readlink(f"/proc/{pid}/exe").endswith("/java"):
+        pid = open(f"/proc/{pid}/stat").read().split()[3]
+    paths = {line.split()[-1] for line in open(f"/proc/{pid}/maps") if "/sparkyard/spark-" in line}
+    return ["writable" if os.access(path, os.W_OK) else "read-only" for path in paths]
 spark = SparkContext()
+print("archives", archive("self"), spark.parallelize(["self"], 1).map(archive).first())
 print("answer", spark.parallelize(range(10), 2).map(helper.triple).sum())
 print("user", spark.parallelize([0], 1).map(lambda _: os.geteuid()).first())
 print("secret", spark.getConf().get("spark.hadoop.fs.s3a.secret.key"))
@@ -208,7 +216,7 @@ sys.exit(3)
 	}
 	y.contains(y.released(id, model.RunFailed).Cause, "exit code 3")
 	out := y.cli("run", "logs", id).OK(t)
-	y.contains(out, "answer 135\n", "secret *****\n")
+	y.contains(out, "answer 135\n", "secret *****\n", "archives ['read-only'] ['read-only']\n")
 	if strings.Contains(out, "user 0\n") {
 		t.Error("the executor ran as root")
 	}
