@@ -57,12 +57,6 @@ var forced = map[string]string{
 	"spark.storage.decommission.rddBlocks.enabled":     "true",
 	// With Spark's 30 s, an executor stays that long after its blocks have moved.
 	"spark.storage.decommission.replicationReattemptInterval": "500ms",
-	// With Spark's minute, a leaving executor may know only of peers that have left too.
-	"spark.storage.cachedPeersTtl": "1000",
-	// A task that was already reading from an executor when it left is tried again. That must not count against
-	// its stage, and Spark can tell only if it remembers the executors that have left.
-	"spark.stage.ignoreDecommissionFetchFailure":              "true",
-	"spark.scheduler.maxRetainedRemovedDecommissionExecutors": "10000",
 }
 
 // changes records what became of settings that do not apply as they were written.

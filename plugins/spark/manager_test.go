@@ -55,8 +55,8 @@ func overridesLateSettings(t *testing.T, s *server, app *application) {
 			"spark.decommission.enabled": "true", "spark.storage.decommission.enabled": "true",
 			"spark.storage.decommission.shuffleBlocks.enabled": "true", "spark.storage.decommission.rddBlocks.enabled": "true",
 			"spark.storage.decommission.replicationReattemptInterval": "500", "spark.task.maxFailures": "1",
-			"spark.stage.maxConsecutiveAttempts": "1", "spark.stage.ignoreDecommissionFetchFailure": "true",
-			"spark.network.timeout": "1h", "spark.shuffle.readHostLocalDisk": "false",
+			"spark.stage.maxConsecutiveAttempts": "1",
+			"spark.network.timeout":              "1h", "spark.shuffle.readHostLocalDisk": "false",
 			"spark.executor.resource.gpu.amount": "1", "spark.task.resource.gpu.amount": "1",
 		}
 	})

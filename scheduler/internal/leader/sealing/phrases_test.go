@@ -19,7 +19,7 @@ func TestASpecificationIsStoredShortAndComesBackWhole(t *testing.T) {
 	for _, c := range []struct {
 		args    []string
 		longest int
-	}{{nil, 400}, {append([]string{controls.String()}, phrases...), 2100}} {
+	}{{nil, 300}, {append([]string{controls.String()}, phrases...), 2000}} {
 		resolved, err := settings.Resolve(settings.Input{
 			Program: api.Program{Main: model.Resource{Name: "app.py", URI: "local:/app.py"}},
 			Engine:  &model.Engine{}, Group: &model.GroupSpec{},

@@ -38,6 +38,15 @@ final class FixedSettings {
       "spark.memory.offHeap.enabled", "--conf spark.memory.offHeap.enabled",
       "spark.memory.offHeap.size", "--conf spark.memory.offHeap.size");
 
+  /** What executors need to leave a live run. These are set here so that they are not stored with every run. */
+  private static final Map<String, String> DEFAULTS = Map.of(
+      // With Spark's minute, a leaving executor may know only of peers that have left too.
+      "spark.storage.cachedPeersTtl", "1000",
+      // A task that was already reading from an executor when it left is tried again. That must not count against
+      // its stage, and Spark can tell only if it remembers the executors that have left.
+      "spark.stage.ignoreDecommissionFetchFailure", "true",
+      "spark.scheduler.maxRetainedRemovedDecommissionExecutors", "10000");
+
   private FixedSettings() {}
 
   static void apply(Map<String, String> fixed, SparkContext context, boolean clientMode) throws SparkException {
@@ -66,6 +75,7 @@ final class FixedSettings {
         context.hadoopConfiguration().set(key.substring(HADOOP_PREFIX.length()), setting.getValue());
       }
     }
+    DEFAULTS.forEach(conf::setIfMissing);
     // Values are left out, because some are secrets.
     if (!replaced.isEmpty()) {
       LOG.warn("Sparkyard fixed these settings at admission, and overrides the application's values: {}",
