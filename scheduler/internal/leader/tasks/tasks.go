@@ -14,6 +14,7 @@ import (
 	"github.com/sparkyard/sparkyard/jobspecs/runspec"
 	"github.com/sparkyard/sparkyard/jobspecs/secrets"
 	"github.com/sparkyard/sparkyard/jobspecs/settings"
+	"github.com/sparkyard/sparkyard/scheduler/internal/edge/nomad"
 	"github.com/sparkyard/sparkyard/scheduler/internal/leader/access"
 	"github.com/sparkyard/sparkyard/scheduler/internal/leader/commit"
 	"github.com/sparkyard/sparkyard/scheduler/internal/leader/draft"
@@ -69,7 +70,18 @@ func (s *Service) Claim(ctx context.Context, claim protocol.Claim) (protocol.Cla
 	if err != nil {
 		return protocol.Claimed{}, failure.Unavailable("Nomad", err)
 	}
-	task := s.Log.State().TaskByJob(who.JobID)
+	for task := s.Log.State().TaskByJob(who.JobID); ; {
+		claimed, err := s.claim(ctx, claim, who, task)
+		// A run may have taken the slot meanwhile, and the job is then that run's task.
+		next := s.Log.State().TaskByJob(who.JobID)
+		if !errors.Is(err, fsm.ErrGone) || task == nil || next == nil || next.ID == task.ID {
+			return claimed, err
+		}
+		task = next
+	}
+}
+
+func (s *Service) claim(ctx context.Context, claim protocol.Claim, who nomad.Identity, task *model.Task) (protocol.Claimed, error) {
 	switch {
 	case task == nil:
 		return protocol.Claimed{}, fsm.Refuse(fsm.ErrGone, "job %s is no longer wanted", who.JobID)

@@ -16,6 +16,9 @@ final class Threads {
   private static final Pattern SHARED = Pattern.compile(
       "org\\.apache\\.hadoop\\.fs\\.FileSystem\\$Statistics\\$StatisticsDataReferenceCleaner|globalEventExecutor-.*");
 
+  /** Spark never stops these, or only after a long sleep. The Python workers that they watch end with the run. */
+  private static final Pattern MONITOR = Pattern.compile("(Idle )?Worker Monitor for .*");
+
   /** A thread in one of these methods waits for work that only a later run can bring, or has stopped taking any. */
   private static final List<String> IDLE = List.of(
       "java.util.concurrent.ThreadPoolExecutor.getTask", "java.util.concurrent.ForkJoinPool.awaitWork",
@@ -30,6 +33,12 @@ final class Threads {
 
   /** Gives threads some time to finish, and names those that have not. */
   static Set<String> awaitIdle() throws InterruptedException {
+    for (Thread thread : Thread.getAllStackTraces().keySet()) {
+      if (MONITOR.matcher(thread.getName()).matches()) {
+        thread.setUncaughtExceptionHandler((monitor, interruption) -> {});
+        thread.interrupt();
+      }
+    }
     long began = System.nanoTime();
     Set<String> busy = busy();
     while (!busy.isEmpty() && System.nanoTime() - began < PATIENCE_NANOS) {
