@@ -3,9 +3,13 @@ package io.sparkyard.spark;
 import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.node.JsonNodeFactory;
 import java.util.HashMap;
+import java.util.HashSet;
 import java.util.Map;
+import java.util.Set;
 import java.util.regex.Pattern;
+import org.apache.spark.ExceptionFailure;
 import org.apache.spark.ExecutorAllocationManager;
+import org.apache.spark.ExecutorLostFailure;
 import org.apache.spark.TaskFailedReason;
 import org.apache.spark.scheduler.JobSucceeded$;
 import org.apache.spark.scheduler.SparkListener;
@@ -42,6 +46,8 @@ final class TaskLimit extends SparkListener {
   private final int cores;
   /** For each executor, how many tasks it ran once its latest task had started. */
   private final Map<String, Integer> together = new HashMap<>();
+  /** Executors that exit because tasks filled their heap together. Spark may still send them further tasks. */
+  private final Set<String> exiting = new HashSet<>();
 
   /** The most tasks that an executor may run at once, or 0 for as many as its cores allow. */
   private int atOnce;
@@ -92,8 +98,12 @@ final class TaskLimit extends SparkListener {
   /** Whether a failure on an executor was for memory that several tasks had to share. */
   boolean wasCrowded(String executor, String failure) {
     synchronized (scheduler) {
-      return enabled && together.getOrDefault(executor, 0) > 1 && OUT_OF_MEMORY.matcher(failure).find();
+      return (together.getOrDefault(executor, 0) > 1 || exiting.contains(executor)) && concerns(failure);
     }
+  }
+
+  private boolean concerns(String failure) {
+    return enabled && OUT_OF_MEMORY.matcher(failure).find();
   }
 
   /**
@@ -101,17 +111,23 @@ final class TaskLimit extends SparkListener {
    * whatever spark.task.maxFailures has left.
    */
   boolean mends(TaskSetManager tasks, TaskInfo task, TaskFailedReason reason) {
-    if (!wasCrowded(task.executorId(), reason.toErrorString())) {
+    String executor = task.executorId();
+    String failure = reason.toErrorString();
+    boolean answered = task.taskId() <= lastTaskBefore || reason instanceof ExecutorLostFailure && exiting.contains(executor);
+    if (!concerns(failure) || !answered && together.getOrDefault(executor, 0) < 2) {
       return false;
     }
-    if (task.taskId() > lastTaskBefore) {
+    if (reason instanceof ExceptionFailure && failure.contains(OutOfMemoryError.class.getName())) {
+      exiting.add(executor);
+    }
+    if (!answered) {
       int failedJob = tasks.taskSet().priority();
       job = shared || !loweredBefore || job == failedJob ? failedJob : NO_JOB;
-      atOnce = together.get(task.executorId()) / 2;
+      atOnce = together.get(executor) / 2;
       loweredBefore = true;
       lastTaskBefore = lastTask;
       LOG.warn("Executor {} ran out of memory with {} tasks at once. Each executor now runs at most {}.",
-          task.executorId(), together.get(task.executorId()), atOnce);
+          executor, together.get(executor), atOnce);
       ((SparkyardBackend) scheduler.backend()).reportSoon();
     }
     return true;
