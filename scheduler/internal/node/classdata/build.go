@@ -52,7 +52,7 @@ func (b builder) check(ctx context.Context) error {
 
 // build lists the classes that a small application loads, and archives them. Tasks see the whole result or none.
 func (b builder) build(ctx context.Context) error {
-	target, result, list := folder(b.runtime), b.path("result"), b.path("classes.list")
+	target, result, list := Folder(b.runtime), b.path("result"), b.path("classes.list")
 	if err := errors.Join(os.RemoveAll(target), os.Mkdir(result, 0o700)); err != nil {
 		return err
 	}

@@ -31,8 +31,8 @@ const (
 	skipPrefix = "/dev/null/../.."
 )
 
-// folder holds the files of a runtime's archive.
-func folder(r model.Runtime) string {
+// Folder holds the files of a runtime's archive.
+func Folder(r model.Runtime) string {
 	sum := sha256.Sum256(fmt.Appendf(nil, "%d %q %q", revision, r.SparkHome, r.JavaHome))
 	return filepath.Join(r.Cache, fmt.Sprintf("spark-%s-%x", r.Version, sum[:8]))
 }
@@ -44,7 +44,7 @@ func Use(r model.Runtime, before []string) (options, entries []string) {
 	if r.Cache == "" {
 		return nil, before
 	}
-	packages, err := os.ReadFile(filepath.Join(folder(r), packagesFile))
+	packages, err := os.ReadFile(filepath.Join(Folder(r), packagesFile))
 	if err != nil || slices.ContainsFunc(before, func(entry string) bool { return mayHold(entry, strings.Fields(string(packages))) }) {
 		return nil, before
 	}
@@ -52,7 +52,7 @@ func Use(r model.Runtime, before []string) (options, entries []string) {
 		entries = append(entries, skipPrefix+entry)
 	}
 	return []string{
-		"-XX:SharedArchiveFile=" + filepath.Join(folder(r), archiveFile),
+		"-XX:SharedArchiveFile=" + filepath.Join(Folder(r), archiveFile),
 		// Without this the JVM does not compare the checksums, and a damaged archive could do anything.
 		"-XX:+VerifySharedSpaces",
 		// At the address that it was built for, the archive needs no patching and all JVMs share its memory.

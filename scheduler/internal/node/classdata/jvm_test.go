@@ -40,11 +40,10 @@ func TestAnArchiveChangesOnlyHowSoonAJVMStarts(t *testing.T) {
 			probe(t, r, work, true)
 			probe(t, r, work, false, "-Xmx40g")
 
-			original := archiveOf(t, r)
-			content, err := os.ReadFile(original)
+			content, err := os.ReadFile(archiveOf(t, r))
 			check(t, err)
 			r.Cache = t.TempDir()
-			folder := filepath.Join(r.Cache, filepath.Base(filepath.Dir(original)))
+			folder := classdata.Folder(r)
 			check(t, os.Mkdir(folder, 0o700))
 			check(t, os.WriteFile(filepath.Join(folder, "packages"), []byte("org"), 0o600))
 			flipped := slices.Clone(content)

@@ -65,7 +65,7 @@ func Ensure(ctx context.Context, r model.Runtime) error {
 	}
 	defer os.RemoveAll(b.dir)
 	if b.check(ctx) == nil {
-		return errors.Join(os.Chtimes(folder(r), time.Time{}, time.Now()), removeUnused(r.Cache))
+		return errors.Join(os.Chtimes(Folder(r), time.Time{}, time.Now()), removeUnused(r.Cache))
 	}
 	if ctx.Err() != nil {
 		return ctx.Err()
@@ -74,7 +74,7 @@ func Ensure(ctx context.Context, r model.Runtime) error {
 	if err := b.build(ctx); err != nil {
 		return err
 	}
-	slog.Info("the class-data archive is ready", "spark", r.Version, "folder", folder(r))
+	slog.Info("the class-data archive is ready", "spark", r.Version, "folder", Folder(r))
 	return nil
 }
 

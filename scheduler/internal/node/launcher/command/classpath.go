@@ -21,8 +21,8 @@ func (t *Task) classPath(c call) (path string, options []string) {
 		c.env["HADOOP_CONF_DIR"], c.env["YARN_CONF_DIR"], c.env["SPARK_DIST_CLASSPATH"]), options
 }
 
-// aboutClassData reports whether a JVM option shows that the user manages class data, or turns it off.
+// aboutClassData reports whether a JVM option shows that the user manages class data or class loading.
 func aboutClassData(option string) bool {
-	return slices.ContainsFunc([]string{"-Xshare", "-XX:SharedArchiveFile", "-XX:ArchiveClassesAtExit", "-XX:AOT"},
+	return slices.ContainsFunc([]string{"-Xshare", "-XX:SharedArchiveFile", "-XX:ArchiveClassesAtExit", "-XX:AOT", "-Djava.system.class.loader"},
 		func(prefix string) bool { return strings.HasPrefix(option, prefix) })
 }
