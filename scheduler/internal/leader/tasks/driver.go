@@ -40,6 +40,7 @@ func (s *Service) Sync(ctx context.Context, token string, in spark.DriverReport)
 	}
 	if run.State.Active() {
 		s.Reports.Put(run.ID, reportOf(run, in), s.Config.ReclaimTimeout)
+		s.Reports.PutWork(run, in.Work)
 	}
 	switch {
 	case in.Stopped && run.Mode == model.ModeClient:

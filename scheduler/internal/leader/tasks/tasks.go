@@ -189,6 +189,7 @@ func (s *Service) Heartbeat(ctx context.Context, token string, beat protocol.Hea
 			return protocol.TaskStatus{}, err
 		}
 		s.Reports.RecordContact(task.ID)
+		s.Reports.PutUse(task.ID, beat.Used)
 		run, changed := state.WatchRun(task.Run)
 		if task.Role == model.RoleExecutor && run.Driver.URL != "" {
 			// An executor stops with its SparkContext, so it need not wake each time that another of the run's executors changes.
@@ -221,7 +222,10 @@ func (s *Service) Exit(ctx context.Context, token string, ending protocol.Ending
 		s.Drains.CopyDrains(ctx, s.Log.State())
 	}
 	outcome.Unstarted = outcome.Failed() && s.unstarted(task, outcome)
-	_, err = s.Log.Apply(ctx, &fsm.EndTask{Task: task.ID, Outcome: outcome, Slot: slotEnd(task, ending), Progress: s.Reports.Progress(task.Run)})
+	end := &fsm.EndTask{Task: task.ID, Outcome: outcome, Slot: slotEnd(task, ending)}
+	s.Reports.PutUse(task.ID, ending.Used)
+	s.Reports.Complete(end)
+	_, err = s.Log.Apply(ctx, end)
 	return err
 }
 
