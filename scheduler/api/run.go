@@ -101,6 +101,8 @@ type Run struct {
 	// TaskList and Conf, the Spark settings with secrets masked, are left out of lists.
 	TaskList []Task            `json:"task_list,omitempty"`
 	Conf     map[string]string `json:"conf,omitempty"`
+	// Plain marks a Python script that runs without Spark. It is left out of lists.
+	Plain bool `json:"plain,omitempty"`
 	// Used is left out of lists too, and until something has been measured.
 	Used *Used `json:"used,omitempty"`
 

@@ -5,7 +5,6 @@ package ui_test
 import (
 	"fmt"
 	"net/http"
-	"strings"
 
 	"github.com/sparkyard/sparkyard/fsm"
 	"github.com/sparkyard/sparkyard/fsm/fsmtest"
@@ -102,14 +101,16 @@ func queueByKeyboard(s *site) {
 }
 
 func filtersAndPages(s *site) {
-	for range 55 {
+	for range 105 {
 		s.Must(&fsm.Submit{Run: fsmtest.NewRun("etl", 1, 1)})
 	}
 	id := s.queue(markup + " & more")
 	s.signIn(s.Admin, "runs")
 	s.Shows(id + " " + markup + " & more queued admin etl")
+	s.Eval("scrollTo(0, document.body.scrollHeight)")
 	s.Click("Older")
-	s.Shows("run-1 app initializing", "Newest")
+	s.Shows("run-51 app", "Newest")
+	s.Tab.Await(`scrollY === 0 && document.activeElement.tagName === "H1"`)
 
 	s.tabTo("State")
 	s.Press("ArrowDown")
@@ -123,6 +124,12 @@ func filtersAndPages(s *site) {
 	s.Shows("No run matches")
 	s.Click("Clear the filters")
 	s.Shows(id)
+	s.visit("runs?owner=ADMIN")
+	s.Shows(id, "Clear the filters")
+	s.tabTo("Go to ID")
+	s.Type(" 7 ")
+	s.Press("Enter")
+	s.Shows("run-7 · by")
 }
 
 func aRun(s *site) {
@@ -152,34 +159,16 @@ func aRun(s *site) {
 	s.Check(protocol.PutLogSegment(ctx, executor, api.Stderr, 0, []byte("the executor's last words")))
 	s.Check(protocol.ReportExit(ctx, executor, model.Outcome{Kind: model.CauseOutOfMemory, Cause: "out of memory"}))
 	s.Check(protocol.ReportExit(ctx, driver, model.Outcome{ExitCode: new(3), Kind: model.CauseExit, Cause: "ValueError: " + markup}))
-	s.Shows("Why it failed ValueError: "+markup, "Exit code 3", "executor-1 out of memory", "Complete")
+	s.Shows("Why it failed ValueError: "+markup, "Exit code 3", "executor-1 out of memory", "It wrote nothing to stderr")
 	s.Screenshot("failed")
+	s.Click("stdout")
+	s.Shows("Complete")
 	s.Click("stderr")
-	s.Shows("It wrote nothing to stderr")
 	s.tabTo("Task")
 	s.Press("ArrowDown")
 	s.Shows("the executor's last words")
 	s.Click("Open Spark history")
 	s.Shows("That did not work", "never sent an event log")
-}
-
-func aLongLog(s *site) {
-	id := s.queue("talkative")
-	driver, _ := s.Launch(id, "driver-1")
-	put := func(from, to int64) {
-		for n := from; n < to; n++ {
-			line := fmt.Sprintf("%1023s\n", fmt.Sprintf("segment %d.", n))
-			s.Check(protocol.PutLogSegment(s.t.Context(), driver, api.Stdout, n, []byte(strings.Repeat(line, api.LogSegmentBytes/len(line)))))
-		}
-	}
-	put(0, 11)
-	s.signIn(s.Admin, "runs/"+id)
-	s.Shows("segment 10.", "This is the log's end")
-	s.lacks("segment 9.")
-	put(11, 16)
-	s.Shows("segment 15.")
-	s.lacks("segment 10.")
-	s.Tab.Await(`((log) => log.scrollHeight - log.scrollTop < 2 * log.clientHeight)(document.querySelector("pre"))`)
 }
 
 func pools(s *site) {

@@ -48,6 +48,7 @@ func (s *Service) runStatus(ctx context.Context, state *fsm.State, caller access
 	}
 	status := s.runSummary(run)
 	status.Conf, status.Used = secrets.Mask(settings.Resized(spec, run.Sizes).Conf), publishUsed(s.measured(state, run, spec))
+	status.Plain = spec.Plain
 	if run.State == model.RunQueued {
 		status.Waiting = plan.Waiting(s.explainTo(ctx, state, caller), run.ID)
 	}

@@ -47,7 +47,8 @@ export async function send(method, route, { body, secret = token(), ...options }
   throw new Refusal(response.status, refusal.error ?? `the server answered ${response.status}`);
 }
 
-const PATIENCE = 15_000;
+/** How long a page waits for an answer, in milliseconds. */
+export const PATIENCE = 15_000;
 
 export const get = async (route, options) => (await send("GET", route, { signal: AbortSignal.timeout(PATIENCE), ...options })).json();
 export const post = async (route, body) => (await send("POST", route, { body })).json();

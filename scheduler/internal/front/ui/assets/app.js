@@ -41,11 +41,13 @@ function navigate() {
   const known = (pages) => Object.hasOwn(pages, section) && pages[section];
   const before = visit;
   before?.leave.abort();
-  // A change of filters leaves the page, and the focus, where they are.
-  const same = before?.route === route;
-  visit = { route, section, leave: new AbortController(), data: same ? before.data : undefined, arriving: before && !same };
+  const query = new URLSearchParams(search);
+  // A change of filters leaves the page, and the focus, where they are. Another page of the same list starts at its top.
+  const filters = String(new URLSearchParams([...query].filter(([name]) => name !== "before")));
+  const same = before?.route === route && before.filters !== filters;
+  visit = { route, filters, section, leave: new AbortController(), data: same ? before.data : undefined, arriving: before && !same };
   const page = (name ? known(DETAILS) : known(SECTIONS)[1]) || missing;
-  visit.page = page({ name, query: new URLSearchParams(search), self: () => self, signal: visit.leave.signal });
+  visit.page = page({ name, query, self: () => self, signal: visit.leave.signal });
   if (!same) scrollTo(0, 0);
   draw();
   refresh();

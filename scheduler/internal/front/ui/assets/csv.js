@@ -1,5 +1,7 @@
 // Writes rows for a spreadsheet. As in `sparkyard sql --format csv`, NULL is an empty field and empty text is "".
 
+import { saveFile } from "./save.js";
+
 const NUMBER = /^[+-]?((\d+(\.\d*)?|\.\d+)(e[+-]?\d+)?|Infinity)$/i;
 const FORMULA = /^(\s*[=+\-@]|[\t\r])./s;
 
@@ -13,21 +15,10 @@ function field(text) {
 export const delimited = ({ columns, rows = [] }, separator) =>
   (columns ? [columns.map((column) => column.name), ...rows] : rows).map((row) => `${row.map(field).join(separator)}\r\n`).join("");
 
-/** Saves the results that `produce` writes as one file, or nothing if it fails. They stream into the browser's storage, not the page's memory. */
-export async function saveCSV(name, produce) {
-  const { readable, writable } = new TextEncoderStream();
-  const writer = writable.getWriter(), file = new Response(readable, { headers: { "Content-Type": "text/csv" } }).blob();
-  const noRoom = () => Promise.reject(new Error("the browser has no room for the file; use sparkyard sql --format csv"));
-  file.catch(() => {}); // It is awaited only if all goes well.
-  try {
-    await writer.write("\ufeff"); // Without it, Excel does not read the file as UTF-8.
-    await produce((part) => writer.write(delimited(part, ",")).catch(noRoom));
-    await writer.close();
-  } catch (error) {
-    await writer.abort();
-    throw error;
-  }
-  const href = URL.createObjectURL(await file.catch(noRoom));
-  Object.assign(document.createElement("a"), { href, download: name }).click();
-  setTimeout(() => URL.revokeObjectURL(href), 60_000);
-}
+/** Saves the results that `produce` writes as one file. */
+export const saveCSV = (name, produce) =>
+  saveFile(name, "text/csv", "sparkyard sql --format csv", async (write) => {
+    const encoder = new TextEncoder();
+    await write(encoder.encode("\ufeff")); // Without it, Excel does not read the file as UTF-8.
+    await produce((part) => write(encoder.encode(delimited(part, ","))));
+  });

@@ -37,5 +37,8 @@ export function bytes(n = 0) {
 
 export const ended = (run) => ["succeeded", "failed", "cancelled"].includes(run.state);
 
-/** The time since a run's latest admission, or up to its end. */
-export const took = (run) => run.admitted_at && run.state !== "queued" && duration(between(run.admitted_at, run.ended_at));
+/** The time from a run's first admission to its end, or until now. */
+export function took(run) {
+  const start = run.first_admitted_at ?? run.admitted_at;
+  return start && duration(between(start, run.ended_at));
+}

@@ -1,6 +1,6 @@
 // The pieces that pages are made of.
 
-import { path } from "./api.js";
+import { path, PATIENCE } from "./api.js";
 import { h, reload, render } from "./dom.js";
 import { moment, number, sentence } from "./format.js";
 
@@ -81,21 +81,36 @@ export function ask(title, text, action) {
     h("button", { autofocus: true, onclick: () => dialog.close() }, action ? "Go back" : "Close"),
     action && h("button.danger", { onclick: () => dialog.close("yes") }, action)));
   dialog.showModal();
+  // The question belongs to the page that asked it.
+  const dismiss = () => dialog.close();
+  addEventListener("hashchange", dismiss);
   return new Promise((resolve) => {
     dialog.onclose = () => {
+      removeEventListener("hashchange", dismiss);
       dialog.remove();
       resolve(dialog.returnValue === "yes");
     };
   });
 }
 
-/** A button that calls the API, after a question of [title, text] if there is one, and tells of a refusal. */
-export const action = (label, act, { question, kind } = {}) =>
+/** Rejects once a request has gone unanswered for too long. */
+const overdue = () => new Promise((_, reject) => {
+  AbortSignal.timeout(PATIENCE).onabort = () =>
+    reject(new Error("the server has not answered; the request may still take effect, and this page will then show it"));
+});
+
+/**
+ * A button that calls the API, after a question of [title, text] if there is one. It shows that it is busy, takes no
+ * further click meanwhile, and tells of a refusal. Unless it is `lengthy`, it also tells of an answer that is overdue.
+ */
+export const action = (label, act, { question, kind, lengthy } = {}) =>
   h("button", {
     class: kind,
-    async onclick() {
-      if (question && !(await ask(...question, label))) return;
-      await act().catch((error) => ask("That did not work", sentence(error.message)));
+    async onclick({ currentTarget: button, detail: clicks }) {
+      if (button.ariaBusy || clicks > 1 || (question && !(await ask(...question, label)))) return;
+      button.ariaBusy = "true";
+      await (lengthy ? act() : Promise.race([act(), overdue()])).catch((error) => ask("That did not work", sentence(error.message)));
+      button.ariaBusy = null;
       reload();
     },
   }, label);

@@ -3,89 +3,80 @@
 import { get, path } from "../api.js";
 import { h, redraw } from "../dom.js";
 import { bytes, sentence } from "../format.js";
-import { choice, command, select } from "../parts.js";
+import { action, choice, command, select, warning } from "../parts.js";
+import { saveFile } from "../save.js";
+import { Terminal } from "../terminal.js";
 
 /** The size of the segments in which the servers keep a log. */
 const SEGMENT = 256 << 10;
-/** The page holds about this many characters, and lists this many of the latest executors. */
+/** The page holds about this many characters. */
 const KEPT = 4 * SEGMENT;
-const LISTED = 200;
 
 /** Returns the view of a run's logs. They are followed until the signal. */
 export function logViewer(id, signal) {
   const text = Object.assign(document.createElement("pre"), { className: "log", tabIndex: 0, role: "region", ariaLabel: "Log" });
+  // What the user has not chosen follows the run: to its latest attempt, and to stderr when it fails.
+  const chosen = {};
+  const choose = (name) => (value) => {
+    chosen[name] = value;
+    redraw();
+  };
   let log;
 
   function open(task, stream) {
     log?.leave.abort();
-    log = { task, stream, leave: new AbortController() };
-    text.replaceChildren();
-    follow(path`runs/${id}/logs?task=${task}&stream=${stream}`, log, text, AbortSignal.any([signal, log.leave.signal]));
+    log = { task, stream, route: path`runs/${id}/logs?task=${task}&stream=${stream}`, terminal: new Terminal(text, KEPT), leave: new AbortController() };
+    follow(log, AbortSignal.any([signal, log.leave.signal]));
   }
 
-  return (run) => {
-    const tasks = taskNames(run);
-    if (!log) open(run.mode === "client" ? "executor-1" : tasks[0], run.state === "failed" || run.mode === "client" ? "stderr" : "stdout");
-    const reopen = (task, stream) => {
-      open(task, stream);
-      redraw();
-    };
+  return (run, { names: tasks = [], error }) => {
+    const task = chosen.task ?? tasks[0], stream = chosen.stream ?? (run.state === "failed" || run.mode === "client" ? "stderr" : "stdout");
+    if (!task) return h("p.notes", null, error ? sentence(error.message) : "No driver or executor has started, so there is no log.");
+    if (task !== log?.task || stream !== log.stream) open(task, stream);
+    const printer = printCommand(id, task, stream);
     return [
       h("div.filters", null,
-        select("Task", [...new Set([...tasks, log.task])].map((name) => [name]), log.task, (task) => reopen(task, log.stream)),
-        choice("Output", { stdout: "stdout", stderr: "stderr" }, log.stream, (stream) => reopen(log.task, stream)),
-        h("span.notes", { role: "status" }, status(log, text))),
-      log.cut && h("p.notes", null, "This is the log's end. ", command(`sparkyard run logs ${id}`), " prints all of it."),
+        select("Task", [...new Set([...tasks, task])].map((name) => [name]), task, choose("task")),
+        choice("Output", { stdout: "stdout", stderr: "stderr" }, stream, choose("stream")),
+        log.offset > 0 && action("Download", () => download(log.route, `${id}-${task}-${stream}.log`, printer), { lengthy: true }),
+        h("span.notes", { role: "status" }, status(log))),
+      (log.skipped || log.terminal.cut) && h("p.notes", null, "This is the log's end. For all of it, download it or run ", command(printer), "."),
       text,
+      warning(log.missing && `the log is incomplete: ${log.missing}`),
     ];
   };
 }
 
-function status(log, text) {
+function printCommand(id, task, stream) {
+  const [role, number] = task.split("-");
+  return `sparkyard run logs ${id} --${role === "driver" ? "attempt" : "executor"} ${number}${stream === "stderr" ? " --stderr" : ""}`;
+}
+
+function status(log) {
   if (log.error) return `${sentence(log.error.message)} Trying again…`;
-  if (!text.firstChild) return log.done ? `It wrote nothing to ${log.stream}.` : `Nothing on ${log.stream} yet.`;
+  if (!log.offset) return log.done ? `It wrote nothing to ${log.stream}.` : `Nothing on ${log.stream} yet.`;
   return `${log.done ? "Complete" : "Following"}, ${bytes(log.offset)}`;
 }
 
-/** Lists drivers, the latest attempt first, and then executors. */
-function taskNames(run) {
-  const latest = (last = 0) => Array.from({ length: Math.min(last, LISTED) }, (_, i) => last - i);
-  return [
-    ...(run.mode === "client" ? [] : latest(run.attempt).map((n) => `driver-${n}`)),
-    ...latest(run.last_executor).reverse().map((n) => `executor-${n}`),
-    ...(run.task_list ?? []).map((task) => task.name),
-  ];
+const bytesOf = (chunk) => Uint8Array.from(atob(chunk.data ?? ""), (letter) => letter.charCodeAt(0));
+
+/** Finds the offset from which the page shows a log. */
+async function lastFullSegment(route, signal) {
+  const { offset: size = 0 } = await get(`${route}&tail=0`, { signal });
+  return Math.max(0, Math.floor(size / SEGMENT) - 1) * SEGMENT;
 }
 
-/** Finds where the last full segment starts, by asking for single bytes. */
-async function tail(route, signal) {
-  const full = async (segments) => (await get(`${route}&offset=${segments * SEGMENT - 1}`, { signal })).data;
-  let low = 1, high = 2;
-  for (; await full(high); high *= 2) low = high;
-  while (high - low > 1) {
-    const middle = (low + high) / 2;
-    if (await full(middle)) low = middle;
-    else high = middle;
-  }
-  return (low - 1) * SEGMENT;
-}
-
-async function follow(route, log, text, signal) {
+async function follow(log, signal) {
   const decoder = new TextDecoder();
-  for (let held = 0; !log.done; redraw()) {
+  for (; !log.done; redraw()) {
     try {
-      log.offset ??= await tail(route, signal);
-      const chunk = await get(`${route}&offset=${log.offset}&wait=30s`, { signal });
+      log.offset ??= await lastFullSegment(log.route, signal);
+      log.skipped ??= log.offset > 0;
+      const chunk = await get(`${log.route}&offset=${log.offset}&wait=30s`, { signal });
       signal.throwIfAborted();
-      const data = Uint8Array.from(atob(chunk.data ?? ""), (letter) => letter.charCodeAt(0));
-      // A reader who has scrolled back stays there.
-      const atEnd = text.scrollTop + text.clientHeight >= text.scrollHeight - 8;
-      const more = decoder.decode(data, { stream: !chunk.done });
-      if (more) text.append(more);
-      for (held += more.length; held > KEPT; log.cut = true) held -= text.removeChild(text.firstChild).length;
-      if (atEnd) text.scrollTop = text.scrollHeight;
-      log.cut ??= log.offset > 0;
-      Object.assign(log, { offset: log.offset + data.length, done: chunk.done, error: null });
+      const data = bytesOf(chunk);
+      log.terminal.write(decoder.decode(data, { stream: !chunk.done }));
+      Object.assign(log, { offset: log.offset + data.length, done: chunk.done, missing: chunk.missing, error: null });
     } catch (error) {
       if (signal.aborted) return;
       log.error = error;
@@ -93,3 +84,13 @@ async function follow(route, log, text, signal) {
     }
   }
 }
+
+/** Saves all that the log holds now, byte for byte. */
+const download = (route, name, printer) =>
+  saveFile(name, "text/plain", printer, async (write) => {
+    // Only the last segment is short of full.
+    for (let offset = 0, data; !data || data.length === SEGMENT; offset += SEGMENT) {
+      data = bytesOf(await get(`${route}&offset=${offset}`));
+      await write(data);
+    }
+  });

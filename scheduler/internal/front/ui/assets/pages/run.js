@@ -1,25 +1,32 @@
-import { get, path, post } from "../api.js";
+import { get, getAll, path, post } from "../api.js";
 import { h } from "../dom.js";
 import { between, bytes, count, duration, ended, nanos, number, sentence } from "../format.js";
-import { action, badge, bar, callout, capped, card, command, facts, groupLink, heading, runLink, table, time } from "../parts.js";
+import { action, ask, badge, bar, callout, capped, card, command, facts, groupLink, heading, runLink, table, time } from "../parts.js";
 import { logViewer } from "./logs.js";
+import { usedAndBooked } from "./used.js";
 
 export function run({ name: id, self, signal }) {
   const logs = logViewer(id, signal);
+  // The list of logs is read from the blob store, so it is fetched only when it may have changed.
+  let listed = {};
   return {
     title: id,
     async load() {
       const run = await get(path`runs/${id}`);
       const short = run.state !== "running" || run.wanted_executors > run.executors;
-      return { run, why: !ended(run) && short && (await get(path`runs/${id}/explain`)) };
+      const stage = [run.attempt, run.started, run.executors_started, run.tasks].join();
+      if (stage !== listed.stage) listed = await get(path`runs/${id}/log-tasks`).then((names) => ({ stage, names }), (error) => ({ names: listed.names, error }));
+      const more = await getAll({ why: !ended(run) && short && path`runs/${id}/explain`, advice: ended(run) && run.used && path`runs/${id}/advice` });
+      return { run, listed, ...more };
     },
-    view: ({ run, why }) => [
+    view: ({ run, listed, why, advice }) => [
       heading([run.name, badge(run.state)], [`${run.id} · by ${run.owner} in `, groupLink(run.group)], actions(run, self())),
       run.cause && ended(run) && callout(run.state === "failed" ? "bad" : "", run.state === "failed" ? "Why it failed" : "Why it ended", h("p.exact", null, run.cause)),
       why && (why.rule || why.nomad || run.state === "queued") && waiting(why),
       h("div.pair", null, card("Timeline", phases(run), events(run)), card("Details", details(run))),
       (run.task_list || run.lost) && card("Driver and executors", run.task_list && capped(tasks(run)), run.lost && lost(run)),
-      run.attempt > 0 && card("Logs", logs(run)),
+      run.used && card("Used and booked", usedAndBooked(run.used, advice)),
+      run.attempt > 0 && card("Logs", logs(run, listed)),
       run.conf && card(null, h("details", null, h("summary", null, "Spark settings"),
         facts(Object.entries(run.conf).map(([key, value]) => [command(key), value])))),
     ],
@@ -31,9 +38,16 @@ function actions(run, self) {
     const link = await post(path`runs/${run.id}/spark-ui`);
     open(link.path, "_blank", "noopener");
   }
+  async function cancel() {
+    const { state } = await post(path`runs/${run.id}/cancel`);
+    if (state !== "cancelled") ask("There was nothing to cancel", `${run.id} had already ${state}.`);
+  }
+  const history = ended(run) || run.history;
+  const hasSpark = run.mode !== "client" && !run.plain && run.started > 0;
+  const uiOff = /^\s*false\s*$/i.test(run.conf?.["spark.ui.enabled"]);
   return [
-    run.mode !== "client" && run.started > 0 && action(ended(run) || run.history ? "Open Spark history" : "Open Spark UI", openSpark, { kind: "primary" }),
-    !ended(run) && (self.admin || self.name === run.owner) && action("Cancel run", () => post(path`runs/${run.id}/cancel`), {
+    hasSpark && (history || !uiOff) && action(history ? "Open Spark history" : "Open Spark UI", openSpark, { kind: "primary" }),
+    !ended(run) && (self.admin || self.name === run.owner) && action("Cancel run", cancel, {
       question: [`Cancel ${run.id}?`, "Its driver and executors are stopped, and it is not tried again."],
     }),
   ];
@@ -78,7 +92,7 @@ function details(run) {
     ["Spark tasks", progress(run.progress?.tasks)],
     ["Usage", ended(run) ? `${number((run.cu_millis ?? 0) / 60_000)} CU-minutes` : `${number(run.booked_cu)} CU now`],
     ["Exit code", run.exit_code],
-    ["Attempts", run.retry && `${number(run.started)} of ${run.retry.max_attempts}`],
+    ["Attempts", run.retry && `${number(run.started)}${run.retry.unlimited ? "" : ` of ${run.retry.max_attempts + (run.restarts?.excused ?? 0)}`}`],
     ["Priority", run.priority],
     ["Preemptible", run.preemptible && "yes"],
     ["Time limit", run.max_run_time && nanos(run.max_run_time)],

@@ -1,4 +1,4 @@
-import { getAll } from "../api.js";
+import { getAll, path } from "../api.js";
 import { h } from "../dom.js";
 import { took } from "../format.js";
 import { badge, card, command, empty, groupLink, heading, runLink, select, table, time } from "../parts.js";
@@ -28,6 +28,7 @@ export function runs({ query, self }) {
             filter.group, setter("group")),
           text("Owner", "owner"),
           text("Name contains", "name"),
+          h("label.field", null, h("span", null, "Go to ID"), h("input", { type: "search", placeholder: "run-42", onchange: (event) => goTo(event.target.value) })),
           filtered && page.runs.length > 0 && clear),
         page.runs.length > 0 && runTable(page.runs),
         page.runs.length === 0 && (filtered
@@ -40,6 +41,12 @@ export function runs({ query, self }) {
   };
 }
 
+/** Opens a run by its ID, or by the number in that. */
+function goTo(typed) {
+  const id = typed.trim().toLowerCase().replace(/^\d+$/, "run-$&");
+  if (id) location.hash = path`#/runs/${id}`;
+}
+
 const runTable = (list) =>
   table(list, {
     Run: (run) => runLink(run.id),
@@ -48,6 +55,7 @@ const runTable = (list) =>
     Owner: (run) => run.owner,
     Group: (run) => groupLink(run.group),
     "#CU": (run) => run.booked_cu,
+    "#Attempts": (run) => run.started,
     "#Submitted": (run) => time(run.submitted_at),
     "#Took": took,
   }, (run) => run.id);
