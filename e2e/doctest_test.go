@@ -57,13 +57,19 @@ func TestPySparksDocumentedExamplesPassAsOnStandalone(t *testing.T) {
 	}
 
 	t.Run("cold", func(t *testing.T) { compare(t, "--executor-cu", "4") })
-	t.Run("warm", func(t *testing.T) {
-		y.apply(poolOf("examples", 4, 1, 1))
+	t.Run("warm and reused", func(t *testing.T) {
+		y.apply(withReuse(poolOf("examples", 4, 1, 1)))
 		t.Cleanup(func() { y.cli("pool", "delete", "examples") })
 		y.cli("pool", "start", "examples").OK(t)
 		awaitPool(t, y.Stack, "examples", "is warm", func(p api.Pool) bool { return p.Warm == 2 })
-		if start := compare(t, "--pool", "examples").Start; start == nil || !start.Warm {
-			t.Errorf("the run did not start warm: %+v", start)
+		for reused, name := range []string{"warm", "reused"} {
+			t.Run(name, func(t *testing.T) {
+				start := compare(t, "--pool", "examples").Start
+				pool, err := y.API.Pool(t.Context(), "examples")
+				if err != nil || start == nil || !start.Warm || pool.Reused != 2*reused {
+					t.Errorf("the run started %+v, with %d used slots (%v). These were retired: %+v", start, pool.Reused, err, pool.Retired)
+				}
+			})
 		}
 	})
 }

@@ -79,6 +79,10 @@ func (tx *txn) beginUse(run *model.Run, slot, task *model.Task) {
 	}
 	task.Runtime, task.Stamp = run.Runtime, tx.Stamp(pool, "")
 	task.Reusable = run.NoReuse == "" && task.Use.Runs+1 < model.MaxSlotRuns && tx.worker(task.Worker).Level >= reuseLevel
+	if task.Reusable && task.Job.ID == "" {
+		// The job may outlast this run, so it is named after the slot.
+		task.Job = model.Job{Namespace: tx.TaskTemplate(task).Namespace, ID: tx.Installation().JobPrefix() + slot.ID}
+	}
 }
 
 // releaseTask stops a task whose work is done. Unlike stopTask, it leaves a reusable task the chance to become a slot.
