@@ -90,8 +90,9 @@ func (r Request) next(history []*model.Run) (_ model.Tuning, why string) {
 	}
 
 	took, slowBefore := last.EndedAt.Sub(last.AdmittedAt), last.Tuning.Slow
+	triedCores := coresOf(had) == coresOf(r.Asked) || len(history) > 1 && coresOf(had) > coresOf(sizesOf(history[1]))
 	switch {
-	case slowBefore > 0 && took > (slowBefore+t.Usual)/2:
+	case slowBefore > 0 && triedCores && took > (slowBefore+t.Usual)/2:
 		// Going back did not help, so the job itself takes longer now.
 		t.Usual, t.Least, t.LeastRuns, t.NeedsIdleCores = took, model.Sizes{}, 0, false
 	case r.atLeast(had, r.Asked) == had:
@@ -136,9 +137,10 @@ func (r Request) afterSlowdown(t model.Tuning, again bool, took time.Duration) m
 		least = model.Sizes{Executor: model.TaskSize{Cores: back.Executor.Cores}, Executors: back.Executors}
 		t.NeedsIdleCores = true
 	}
-	// If one step back was not enough, the job's input has probably grown, and its usual time must be measured anew.
-	if !again {
-		t.Least, t.LeastRuns = r.atLeast(t.Least, least), holdRuns
+	t.Least, t.LeastRuns = r.atLeast(t.Least, least), holdRuns
+	if again {
+		// One step back was not enough, so the job's input has probably grown, and what was learned no longer holds.
+		t.Least, t.LeastRuns, t.NeedsIdleCores = model.Sizes{}, 0, false
 	}
 	t.Chosen, t.Before, t.Slow = back, r.Asked, took
 	return t
