@@ -54,6 +54,7 @@ linters:
           list-mode: lax
           allow:
             - github.com/sparkyard/sparkyard/scheduler/internal/decide
+            - github.com/sparkyard/sparkyard/scheduler/internal/text
           deny:
             - { pkg: github.com/sparkyard/sparkyard/scheduler, desc: a decision knows no other layer }
             - { pkg: github.com/sparkyard/sparkyard/plugins/host, desc: a decision starts no plugin }
