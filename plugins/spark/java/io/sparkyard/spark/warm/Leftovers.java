@@ -53,6 +53,7 @@ final class Leftovers {
   private final Thread.UncaughtExceptionHandler handler = Thread.getDefaultUncaughtExceptionHandler();
   private final StaticState staticState = new StaticState();
   private final ShutdownHooks hooks = new ShutdownHooks();
+  private final Threads threads = new Threads();
   private final OpenFiles files = new OpenFiles();
   private final PythonCalls python = new PythonCalls();
   private final List<String> staticSettings;
@@ -91,9 +92,9 @@ final class Leftovers {
     hooks.runAdded();
     // A file system may have threads of its own.
     FileSystem.closeAll();
-    Set<String> threads = Threads.awaitIdle();
-    if (!threads.isEmpty()) {
-      return "its run left threads at work: " + String.join(", ", threads);
+    reason = firstOf(List.of(Map.entry("its run left threads at work", threads::awaitIdle)));
+    if (!reason.isEmpty()) {
+      return reason;
     }
     reset();
     return firstOf(List.of(

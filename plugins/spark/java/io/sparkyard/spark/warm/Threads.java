@@ -1,13 +1,14 @@
 package io.sparkyard.spark.warm;
 
 import io.sparkyard.spark.Fields;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
-import java.util.TreeSet;
 import java.util.regex.Pattern;
+import java.util.stream.Collectors;
 
-/** Tells whether any thread may still do the work of a run that is over. */
+/** Tells whether any thread may still do the work of a run that is over. This is made before the run. */
 final class Threads {
   private static final long PATIENCE_NANOS = 5_000_000_000L;
   private static final long POLL_MILLIS = 10;
@@ -29,10 +30,11 @@ final class Threads {
 
   private static final LateLoader LOADER = new LateLoader();
 
-  private Threads() {}
+  /** A rehearsal may have left these, and they hold nothing of a run. */
+  private final Set<Thread> before = busy();
 
   /** Gives threads some time to finish, and names those that have not. */
-  static Set<String> awaitIdle() throws InterruptedException {
+  Set<String> awaitIdle() throws InterruptedException {
     for (Thread thread : Thread.getAllStackTraces().keySet()) {
       if (MONITOR.matcher(thread.getName()).matches()) {
         thread.setUncaughtExceptionHandler((monitor, interruption) -> {});
@@ -40,23 +42,25 @@ final class Threads {
       }
     }
     long began = System.nanoTime();
-    Set<String> busy = busy();
-    while (!busy.isEmpty() && System.nanoTime() - began < PATIENCE_NANOS) {
+    while (true) {
+      Set<Thread> busy = busy();
+      busy.removeAll(before);
+      if (busy.isEmpty() || System.nanoTime() - began > PATIENCE_NANOS) {
+        return busy.stream().map(Thread::getName).collect(Collectors.toSet());
+      }
       Thread.sleep(POLL_MILLIS);
-      busy = busy();
     }
-    return busy;
   }
 
-  private static Set<String> busy() {
-    Set<String> names = new TreeSet<>();
+  private static Set<Thread> busy() {
+    Set<Thread> busy = new HashSet<>();
     for (Map.Entry<Thread, StackTraceElement[]> entry : Thread.getAllStackTraces().entrySet()) {
       Thread thread = entry.getKey();
       if (ofApplication(thread) && thread != Thread.currentThread() && !SHARED.matcher(thread.getName()).matches() && !idle(entry.getValue())) {
-        names.add(thread.getName());
+        busy.add(thread);
       }
     }
-    return names;
+    return busy;
   }
 
   /** The JVM's own threads are outside the group of the main thread. */
