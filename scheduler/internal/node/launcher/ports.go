@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/sparkyard/sparkyard/scheduler/internal/node/protocol"
+	"github.com/sparkyard/sparkyard/scheduler/internal/tlsbatch"
 )
 
 // acceptPause is the wait after a failure to accept, such as a lack of file descriptors.
@@ -22,7 +23,7 @@ func (t *task) servePorts() error {
 		if err != nil {
 			return err
 		}
-		listener, err := tls.Listen("tcp", forward.From, config)
+		listener, err := net.Listen("tcp", forward.From)
 		if err != nil {
 			return fmt.Errorf("opening a port that Nomad gave the driver: %w", err)
 		}
@@ -31,7 +32,7 @@ func (t *task) servePorts() error {
 			for {
 				switch conn, err := listener.Accept(); {
 				case err == nil:
-					go relay(conn.(*tls.Conn), forward.To)
+					go relay(tls.Server(tlsbatch.Writes(conn), config), forward.To)
 				case errors.Is(err, net.ErrClosed):
 					return
 				default:
@@ -67,5 +68,6 @@ func relay(server *tls.Conn, to string) {
 		_, _ = io.Copy(spark, server)
 		_ = spark.(*net.TCPConn).CloseWrite()
 	}()
-	_, _ = io.Copy(server, spark)
+	// Seen as a plain reader, the connection does not copy with a small buffer of its own.
+	_, _ = io.CopyBuffer(server, struct{ io.Reader }{spark}, make([]byte, tlsbatch.Bytes))
 }

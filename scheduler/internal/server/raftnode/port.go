@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/sparkyard/sparkyard/scheduler/internal/server/pki"
+	"github.com/sparkyard/sparkyard/scheduler/internal/tlsbatch"
 )
 
 // A server names the purpose of a connection with the first protocol that it offers in the TLS handshake (ALPN). Any other
@@ -77,7 +78,7 @@ func (p *port) serve(checkRaft func(offer []string) error) {
 			continue
 		}
 		go func() {
-			if err := p.route(&offeringConn{Conn: &batchingConn{Conn: conn}}, secure, checkRaft); err != nil {
+			if err := p.route(&offeringConn{Conn: tlsbatch.Writes(conn)}, secure, checkRaft); err != nil {
 				p.log.Debug("refused a connection", "from", conn.RemoteAddr(), "error", err)
 				_ = conn.Close()
 			}

@@ -16,6 +16,7 @@ import (
 
 	"github.com/sparkyard/sparkyard/fsm/model"
 	"github.com/sparkyard/sparkyard/scheduler/internal/sql/connect/wire"
+	"github.com/sparkyard/sparkyard/scheduler/internal/tlsbatch"
 )
 
 // ErrUnreachable marks a call of which nothing was sent.
@@ -49,7 +50,7 @@ func NewClient(addr, credential string, secure func(context.Context, net.Conn) (
 		DialContext: func(ctx context.Context, network, addr string) (net.Conn, error) {
 			conn, err := dialer.DialContext(ctx, network, addr)
 			if err == nil {
-				conn, err = secure(ctx, conn)
+				conn, err = secure(ctx, tlsbatch.Reads(conn))
 			}
 			if err != nil {
 				return nil, fmt.Errorf("%w: %w", ErrUnreachable, err)

@@ -1,4 +1,4 @@
-package raftnode
+package tlsbatch
 
 import (
 	"bytes"
@@ -28,11 +28,12 @@ func (c *recordingConn) Write(p []byte) (int, error) {
 func TestFullRecordsGoOutTogetherAndNoneIsLeftBehind(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		raw := new(recordingConn)
-		conn := &batchingConn{Conn: raw}
+		conn := Writes(raw)
 		full, short := bytes.Repeat([]byte("f"), fullRecord+22), []byte("short")
 		for _, record := range [][]byte{short, full, full, short, full} {
-			_, err := conn.Write(record)
-			must(t, err)
+			if _, err := conn.Write(record); err != nil {
+				t.Fatal(err)
+			}
 		}
 		time.Sleep(flushDelay)
 		synctest.Wait()

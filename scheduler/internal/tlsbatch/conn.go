@@ -1,4 +1,5 @@
-package raftnode
+// Package tlsbatch saves system calls under TLS, which reads and writes each record of 16 KiB by itself.
+package tlsbatch
 
 import (
 	"bufio"
@@ -12,12 +13,25 @@ const (
 	fullRecord = 16 << 10
 	// flushDelay is how long a full record waits in the buffer if no other follows it.
 	flushDelay = time.Millisecond
+	// Bytes is the most that one system call moves.
+	Bytes = 256 << 10
 )
 
-var batches = sync.Pool{New: func() any { return bufio.NewWriterSize(nil, 256<<10) }}
+var batches = sync.Pool{New: func() any { return bufio.NewWriterSize(nil, Bytes) }}
 
-// batchingConn saves system calls under TLS, which writes each record of a large answer by itself. It buffers full records
-// until a shorter one marks the end of the write.
+// Reads returns a connection that reads all records that have arrived at once. It holds a buffer for as long as it is open.
+func Reads(conn net.Conn) net.Conn { return &bufferedConn{conn, bufio.NewReaderSize(conn, Bytes)} }
+
+type bufferedConn struct {
+	net.Conn
+	in *bufio.Reader
+}
+
+func (c *bufferedConn) Read(p []byte) (int, error) { return c.in.Read(p) }
+
+// Writes returns a connection that buffers full records until a shorter one marks the end of the write.
+func Writes(conn net.Conn) net.Conn { return &batchingConn{Conn: conn} }
+
 type batchingConn struct {
 	net.Conn
 
