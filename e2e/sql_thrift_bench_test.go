@@ -14,7 +14,7 @@ import (
 	"github.com/sparkyard/sparkyard/e2e/stack"
 )
 
-var thriftRows = flag.Int("thrift-rows", 1_000_000, "the rows of BenchmarkThrift's large result; over HTTP it reads a twentieth")
+var thriftRows = flag.Int("thrift-rows", 1_000_000, "the rows of BenchmarkThrift's large result; it reads half with -short, and a twentieth over HTTP")
 
 // BenchmarkThrift puts a small query and a large result through beeline's driver: to Spark's own Thrift server on
 // a standalone cluster, and to Sparkyard, by each transport. Each server has one executor of one core.
@@ -43,21 +43,22 @@ func BenchmarkThrift(b *testing.B) {
 	s.declareGroup(b, "bench")
 	s.session(b, "admin", "bench").run(b, "SELECT count(*) FROM range(10)")
 
+	rounds, rows := "3", *thriftRows
+	if testing.Short() {
+		rounds, rows = "1", rows/2
+	}
 	const cluster = "?sparkyard.cluster=bench"
 	ways := []struct {
 		name, url string
 		rows      int
 	}{
-		{"spark", "jdbc:hive2://" + plain(b), *thriftRows},
-		{"spark-tls", "jdbc:hive2://" + secure(b) + "/;ssl=true;trustStorePassword=changeit;sslTrustStore=" + keys, *thriftRows},
-		{"binary", s.Getenv("SPARKYARD_JDBC") + cluster, *thriftRows},
-		{"spark-http", "jdbc:hive2://" + overHTTP(b) + "/;transportMode=http;httpPath=cliservice", *thriftRows / 20},
-		{"http", s.Getenv("SPARKYARD_JDBC_HTTP") + cluster, *thriftRows / 20},
+		{"spark", "jdbc:hive2://" + plain(b), rows},
+		{"spark-tls", "jdbc:hive2://" + secure(b) + "/;ssl=true;trustStorePassword=changeit;sslTrustStore=" + keys, rows},
+		{"binary", s.Getenv("SPARKYARD_JDBC") + cluster, rows},
+		{"spark-http", "jdbc:hive2://" + overHTTP(b) + "/;transportMode=http;httpPath=cliservice", rows / 20},
+		{"http", s.Getenv("SPARKYARD_JDBC_HTTP") + cluster, rows / 20},
 	}
-	args := []string{"-cp", jars, thriftFile("Measure.java"), "3"}
-	if testing.Short() {
-		args[3] = "1"
-	}
+	args := []string{"-cp", jars, thriftFile("Measure.java"), rounds}
 	for _, way := range ways {
 		args = append(args, way.url, strconv.Itoa(way.rows))
 	}
