@@ -8,8 +8,11 @@ import (
 	"strings"
 	"sync/atomic"
 
+	"github.com/sparkyard/sparkyard/fsm"
 	"github.com/sparkyard/sparkyard/fsm/fsmtest"
+	"github.com/sparkyard/sparkyard/fsm/level"
 	"github.com/sparkyard/sparkyard/fsm/model"
+	"github.com/sparkyard/sparkyard/plugins/spark"
 	"github.com/sparkyard/sparkyard/scheduler/api"
 	"github.com/sparkyard/sparkyard/scheduler/internal/node/protocol"
 )
@@ -153,4 +156,19 @@ func offersOfSparkUI(s *site) {
 		s.Shows(name, "Nothing on stdout yet")
 		s.lacks("Open Spark")
 	}
+}
+
+func usedAndBooked(s *site) {
+	ctx := s.t.Context()
+	s.Must(&fsm.RaiseLevel{Level: level.Current})
+	id := s.queue("roomy", "spark.driver.memory", "6g")
+	driver, _ := s.Launch(id, "driver-1")
+	work := &model.SparkWork{Tasks: 7, TaskMillis: 4000, GCMillis: 200, SpillBytes: 3 << 20}
+	_, err := protocol.SyncDriver(ctx, driver, spark.DriverReport{Driver: model.Driver{URL: "spark://driver", AppID: "app-1"}, Wanted: 1, Work: work})
+	s.Check(err)
+	use := model.ProcessUse{PeakMemoryMB: 600, LiveHeapMB: 150, CPUMillis: 4000, Millis: 5000}
+	s.Check(protocol.ReportEnding(ctx, driver, protocol.Ending{Outcome: model.Outcome{ExitCode: new(0)}, Used: &model.TaskUse{ProcessUse: use, Final: true}}))
+	s.signIn(s.Admin, "runs/"+id)
+	s.Shows("Driver 600 MiB of 8 GiB 150 MiB of 6 GiB 0.8 of 2 4s", "4s, of which 5% collecting garbage", "Spill 3 MiB", "Advice: too much memory", "--driver-")
+	s.Screenshot("used")
 }

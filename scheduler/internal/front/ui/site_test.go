@@ -38,6 +38,7 @@ func TestPages(t *testing.T) {
 		"logs follow the run":        logsFollowTheRun,
 		"cancelling":                 cancelling,
 		"offers of Spark's UI":       offersOfSparkUI,
+		"used and booked":            usedAndBooked,
 		"pools":                      pools,
 		"workers and servers":        workersAndServers,
 		"empty and error states":     emptyAndError,
