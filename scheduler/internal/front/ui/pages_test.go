@@ -127,9 +127,9 @@ func filtersAndPages(s *site) {
 	s.visit("runs?owner=ADMIN")
 	s.Shows(id, "Clear the filters")
 	s.tabTo("Go to ID")
-	s.Type(" 7 ")
+	s.Type(" 106 ")
 	s.Press("Enter")
-	s.Shows("run-7 · by")
+	s.Shows(id + " · by")
 }
 
 func aRun(s *site) {
