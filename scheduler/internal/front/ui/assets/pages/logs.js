@@ -31,7 +31,7 @@ export function logViewer(id, signal) {
 
   return (run, { names: tasks = [], error }) => {
     const task = chosen.task ?? tasks[0], stream = chosen.stream ?? (run.state === "failed" || run.mode === "client" ? "stderr" : "stdout");
-    if (!task) return h("p.notes", null, error ? sentence(error.message) : "No driver or executor has started, so there is no log.");
+    if (!task) return h("p.notes", null, error ? sentence(error.message) : "No driver or executor has written a log.");
     if (task !== log?.task || stream !== log.stream) open(task, stream);
     const printer = printCommand(id, task, stream);
     return [
