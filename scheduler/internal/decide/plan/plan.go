@@ -34,6 +34,17 @@ type Report struct {
 	// Backlog is how long one executor would take for the tasks that wait for a core, going by those that have run so far.
 	// It is zero if no task waits, or if Spark would want its executors whatever waits.
 	Backlog time.Duration
+	// TaskTime is how long each of those tasks takes, in the stage where that is longest.
+	TaskTime time.Duration
+}
+
+func (r Report) holdsShuffle() bool {
+	for _, load := range r.Executors {
+		if load.ShuffleBytes > 0 {
+			return true
+		}
+	}
+	return false
 }
 
 func (r Report) excludes(worker string) bool {
@@ -44,6 +55,9 @@ func (r Report) excludes(worker string) bool {
 // NeedsReplan reports whether the planner could decide otherwise once next replaces r. Exact counts of
 // tasks and bytes only choose between executors that may all be taken, so those alone start no cycle.
 func (r Report) NeedsReplan(next Report, reclaimTimeout time.Duration) bool {
+	if r.holdsShuffle() && !next.holdsShuffle() {
+		return true
+	}
 	return r.Wanted != next.Wanted || !slices.Equal(r.Excluded, next.Excluded) || !maps.EqualFunc(r.Executors, next.Executors, func(a, b Load) bool {
 		return a.cost() == b.cost() && a.Heavy(reclaimTimeout) == b.Heavy(reclaimTimeout)
 	})

@@ -41,9 +41,10 @@ const (
 	idle
 	holdsData
 	busy
-	// unknown is an executor on which there is no report.
+	// unknown is an executor of a run that has no report.
 	unknown
-	// heavy has too much shuffle output to move in time, and would lose finished work. A busy one loses none.
+	// heavy has too much shuffle output to move in time, or is the last that could take its run's. It would lose finished
+	// work. A busy one loses none.
 	heavy
 	// inBarrier is one without which a whole barrier stage would start again.
 	inBarrier
@@ -54,8 +55,11 @@ func (r *run) costOf(task *model.Task) cost {
 	switch {
 	case task.State != model.TaskRunning:
 		return notStarted
-	case !reported:
+	case r.report.Executors == nil:
 		return unknown
+	case !reported:
+		// It had not registered at the last report, so at most it has begun its first tasks.
+		return busy
 	}
 	return load.cost()
 }
@@ -148,6 +152,7 @@ func (c *cycle) tasksOf(r *run) []*victim {
 		return cmp.Or(cmp.Compare(a.cost, b.cost), cmp.Compare(x.ShuffleBytes+x.CachedBytes, y.ShuffleBytes+y.CachedBytes),
 			x.Tasks-y.Tasks, b.Number-a.Number, cmp.Compare(a.Role, b.Role))
 	})
+	tasks = r.keepPeerLast(tasks)
 	depth := r.bookedSoon()
 	for _, v := range tasks {
 		if v.depth = depth; v.Role == model.RoleExecutor {
@@ -155,6 +160,23 @@ func (c *cycle) tasksOf(r *run) []*victim {
 		}
 	}
 	return tasks
+}
+
+// keepPeerLast makes the costliest of a run's registered executors heavy, if the run has shuffle output. The others hand
+// their output to it, and an executor that is still starting cannot take its place.
+func (r *run) keepPeerLast(tasks []*victim) []*victim {
+	peer := -1
+	for i, v := range tasks {
+		if _, registered := r.report.Executors[v.Number]; registered && v.Role == model.RoleExecutor {
+			peer = i
+		}
+	}
+	if peer < 0 || !r.report.holdsShuffle() || tasks[peer].cost >= heavy {
+		return tasks
+	}
+	v := tasks[peer]
+	v.cost = heavy
+	return append(slices.Delete(tasks, peer, peer+1), v)
 }
 
 // mayLose reports whether a run can lose anything to a request.
@@ -240,6 +262,9 @@ func (t *trial) allows(v *victim, class victimClass) bool {
 		return false
 	// Only another group's right, or a run's minimum, is worth running finished tasks again.
 	case v.cost == heavy && (class == unwanted || v.run.group == req.run.group && req.run.executors >= req.run.MinExecutors):
+		return false
+	// On an engine that can add workers, a share is not worth it either, until a queued run has waited too long.
+	case v.cost == heavy && t.engine.Grows() && !guaranteed && !req.restores() && (req.run.State.Active() || t.Now.Before(overdueFrom(req.run.Run))):
 		return false
 	// A barrier stage gives way only to what was promised: another group's guarantee, or an admitted run's minimum.
 	case v.cost == inBarrier && (!guaranteed || v.run.group == req.run.group) && !req.restores():
