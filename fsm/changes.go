@@ -52,7 +52,8 @@ func (s *State) ChangesSince(earlier *State) (changes []*Change, known bool) {
 // drafts say what it touched.
 func usesDrafts(command Command) bool {
 	switch command.(type) {
-	case *Submit, *Plan, *AdjustSlots, *WarmSlot, *SetDriver, *EndRun, *ClaimTask, *StopTasks, *EndTask:
+	case *Submit, *Plan, *AdjustSlots, *WarmSlot, *SetDriver, *EndRun, *ClaimTask, *StopTasks, *EndTask,
+		*Scale, *MoveMachine, *SetPrimary, *Evacuate:
 		return true
 	}
 	return false

@@ -41,5 +41,9 @@ func TestBarriersAndExecutorSettings(t *testing.T) {
 		app.expect("sc.range(2, numSlices=2).barrier().mapPartitions(iter).collect()", "[0, 1]")
 		app.expect("sc.getConf().get('spark.dynamicAllocation.enabled')", "true")
 		s.await("the run to shrink again", func(r spark.DriverReport) bool { return r.Wanted == 0 && len(r.Executors) == 0 })
+
+		// Of an ordinary stage, the one executor runs one task, and the two that wait are taken to be as long.
+		app.send("sc.range(3, numSlices=3).map(lambda _: time.sleep(600)).count()")
+		s.await("the backlog", func(r spark.DriverReport) bool { return r.TaskMillis > 1 && r.BacklogMillis == 2*r.TaskMillis })
 	})
 }

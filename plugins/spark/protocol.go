@@ -14,6 +14,10 @@ type DriverReport struct {
 	CodeName string `json:"code_name,omitempty"`
 	// Wanted is the total of executors that Spark asks for.
 	Wanted int `json:"wanted"`
+	// BacklogMillis is how long one executor would take for the tasks that wait for a core, and TaskMillis how long each
+	// takes in the stage where that is longest. They are zero without dynamic allocation, and while a barrier stage waits.
+	BacklogMillis int64 `json:"backlog_millis,omitempty"`
+	TaskMillis    int64 `json:"task_millis,omitempty"`
 	// Executors are those that are registered with Spark.
 	Executors []ExecutorLoad `json:"executors,omitempty"`
 	// Release lists executors that Spark is done with: killed, decommissioned or

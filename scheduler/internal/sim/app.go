@@ -53,7 +53,7 @@ func (s *simulation) submit(job *trace.Job, index int) {
 		run.Mode = model.ModeClient
 	}
 	plan.Borrow(s.fsm.State(), &run)
-	if err := plan.Feasible(s.fsm.State(), &run); err != nil {
+	if err := s.feasible(&run); err != nil {
 		s.left--
 		s.fail(err.Error())
 		return
@@ -68,6 +68,24 @@ func (s *simulation) submit(job *trace.Job, index int) {
 	s.apps[a.id] = a
 }
 
+// jobKind is all of a run that decides whether it could ever be admitted.
+type jobKind struct {
+	model.Shape
+	group  string
+	firmCU int
+}
+
+// feasible asks once for each kind of job, since the quotas and the largest fleet never change.
+func (s *simulation) feasible(run *model.Run) error {
+	kind := jobKind{run.Shape, run.Group, run.FirmCU()}
+	if s.feasibleKinds[kind] {
+		return nil
+	}
+	err := plan.Feasible(s.fsm.State(), run)
+	s.feasibleKinds[kind] = err == nil
+	return err
+}
+
 func (s *simulation) timingsOf(job *trace.Job) Timings {
 	if job.Timed {
 		return Timings{MigrationRate: s.Timings.MigrationRate}
@@ -80,6 +98,10 @@ func (a *app) observe(state *fsm.State) {
 	run := state.Run(a.id)
 	if run.State.Active() && !a.admitted {
 		a.admitted, a.admittedAt = true, a.now
+		if a.job.Timed && a.job.DriverCU == 0 {
+			a.beginAtOnce(state)
+			return
+		}
 		a.after(a.timings.DriverStart, a.begin)
 	}
 	if run.State.Terminal() {
@@ -131,6 +153,19 @@ func (a *app) begin() {
 		a.register(x)
 	}
 	a.start()
+}
+
+// beginAtOnce starts a job that has no driver and no start-up time. Its reserved executors do not wait for another cycle.
+func (a *app) beginAtOnce(state *fsm.State) {
+	tasks, activate := slices.Collect(state.RunTasks(a.id)), fsm.Step{Op: fsm.OpActivate, Run: a.id}
+	for _, task := range tasks {
+		activate.Tasks = append(activate.Tasks, task.ID)
+	}
+	a.enqueue(&fsm.Plan{Steps: []fsm.Step{activate}})
+	for _, task := range tasks {
+		a.launch(task)
+	}
+	a.begin()
 }
 
 func (a *app) register(x *executor) {

@@ -1,8 +1,12 @@
 package sim
 
 import (
+	"fmt"
 	"os"
+	"slices"
+	"sort"
 	"testing"
+	"time"
 
 	"github.com/sparkyard/sparkyard/fsm/model"
 	"github.com/sparkyard/sparkyard/scheduler/internal/sim/trace"
@@ -35,7 +39,32 @@ func BenchmarkAutoscaleSWIM(b *testing.B) {
 	if err != nil {
 		b.Fatal(err)
 	}
-	compare(b, scaled(swimSecondaries), t)
+	// The autoscaler was tuned on the first half only.
+	half := sort.Search(len(t.Jobs), func(i int) bool { return t.Jobs[i].Submit >= 12*time.Hour })
+	second := slices.Clone(t.Jobs[half:])
+	for i := range second {
+		second[i].Submit -= t.Jobs[half].Submit
+	}
+	b.Run("day", func(b *testing.B) { compare(b, scaled(swimSecondaries), t) })
+	b.Run("first-half", func(b *testing.B) { compare(b, scaled(swimSecondaries), &trace.Trace{Jobs: t.Jobs[:half]}) })
+	b.Run("second-half", func(b *testing.B) { compare(b, scaled(swimSecondaries), &trace.Trace{Jobs: second}) })
+}
+
+// BenchmarkReplayGrid times the simulator itself, on an engine that is never full and on one that is full every day.
+func BenchmarkReplayGrid(b *testing.B) {
+	jobs := 200_000
+	if testing.Short() {
+		jobs /= 10
+	}
+	for _, swing := range []float64{0, 0.6} {
+		b.Run(fmt.Sprint("swing=", swing), func(b *testing.B) {
+			t := gridTrace(jobs, swing)
+			for b.Loop() {
+				b.ReportMetric(simulate(b, t, Options{}).Wait.Mean, "mean-wait-s")
+			}
+			b.ReportMetric(b.Elapsed().Seconds()/float64(b.N), "s/replay")
+		})
+	}
 }
 
 // compare reports each contender's means over the traces, which get the seeds 1, 2 and so on.

@@ -68,6 +68,9 @@ const (
 	// to planRarely, since a large engine would otherwise take minutes to simulate.
 	planEvery, planRarely = time.Second, 3 * time.Second
 	planScale             = 1000
+	// A cycle that reads long queues costs much more. So the gap is also planEvery for each queueScale queued jobs, as long
+	// as that leaves cyclesPerJob cycles in the time of an average job.
+	queueScale, cyclesPerJob = 10, 300
 	// The autoscaler is asked every scaleEvery, and every scaleSoon while it acts.
 	scaleEvery, scaleSoon = 5 * time.Second, time.Second
 	// A check of the invariants reads every run, so checkEvery commands pass between two, and checkPerRun more for each
@@ -91,8 +94,11 @@ type simulation struct {
 	now    time.Duration
 	events eventQueue
 	// left counts the jobs that have not ended.
-	left int
-	apps map[string]*app
+	left          int
+	apps          map[string]*app
+	feasibleKinds map[jobKind]bool
+	// planQueued is the longest gap between cycles while many jobs are queued.
+	planQueued time.Duration
 
 	fleet
 	meter
@@ -107,7 +113,7 @@ type simulation struct {
 // Run replays a trace until its last job has ended, or nothing more can happen.
 func Run(ctx context.Context, t *trace.Trace, options Options) (*Result, error) {
 	s := &simulation{Options: options, ctx: ctx, fsm: fsm.New().Replay(), apps: map[string]*app{}, plannedAt: -planEvery}
-	s.byGroup, s.deleting = map[string]*groupMeter{}, map[string]bool{}
+	s.byGroup, s.deleting, s.feasibleKinds = map[string]*groupMeter{}, map[string]bool{}, map[jobKind]bool{}
 	jobs, err := s.setUp(t)
 	if err != nil {
 		return nil, err
@@ -116,6 +122,9 @@ func Run(ctx context.Context, t *trace.Trace, options Options) (*Result, error) 
 		return nil, fmt.Errorf("policy %q: %w", s.engine.Policy, err)
 	}
 	s.left = len(jobs)
+	for i := range jobs {
+		s.planQueued += s.alone(&jobs[i]) / time.Duration(len(jobs)*cyclesPerJob)
+	}
 	s.arrive(jobs, 0)
 	for s.left > 0 && len(s.events.queue) > 0 && s.err == nil {
 		next := heap.Pop(&s.events).(event)
@@ -180,6 +189,7 @@ func (s *simulation) markDirty() {
 	if !s.planning {
 		s.planning = true
 		gap := min(planRarely, planEvery*time.Duration(1+s.gauges.BookedCU/planScale))
+		gap = max(gap, min(s.planQueued, planEvery*time.Duration(s.gauges.Queued/queueScale)))
 		s.after(max(0, s.plannedAt+gap-s.now), s.plan)
 	}
 	if !s.scaling && s.engine.Autoscale != nil {
@@ -190,6 +200,7 @@ func (s *simulation) markDirty() {
 
 func (s *simulation) report(run string) (plan.Report, bool) {
 	if a := s.apps[run]; a != nil && a.up {
+		a.report.Backlog, a.report.TaskTime = a.backlog()
 		return a.report, true
 	}
 	return plan.Report{}, false

@@ -3,6 +3,8 @@ package sim
 import (
 	"slices"
 	"time"
+
+	"github.com/sparkyard/sparkyard/scheduler/internal/sim/trace"
 )
 
 // Spark's defaults for dynamic allocation.
@@ -23,7 +25,12 @@ type progress struct {
 }
 
 // stageProgress counts tasks. Those whose output was lost are to do again.
-type stageProgress struct{ todo, running, started int }
+type stageProgress struct {
+	todo, running, started int
+	// finished tasks took finishedTime in all. began is when the first task started.
+	finished            int
+	finishedTime, began time.Duration
+}
 
 func (a *app) start() {
 	a.step, a.stages = 1, make([]stageProgress, len(a.job.Stages))
@@ -87,6 +94,9 @@ func (a *app) run(x *executor, index, tasks int) {
 	}
 	again := min(tasks, max(0, p.started+tasks-stage.Tasks))
 	a.worked(tasks-again, again, took)
+	if p.started == 0 {
+		p.began = a.now
+	}
 	p.todo, p.running, p.started = p.todo-tasks, p.running+tasks, p.started+tasks
 	x.busy += tasks
 	x.running[index] += tasks
@@ -97,14 +107,37 @@ func (a *app) run(x *executor, index, tasks int) {
 		}
 		x.running[index] -= tasks
 		p.running, x.busy = p.running-tasks, x.busy-tasks
+		p.finished, p.finishedTime = p.finished+tasks, p.finishedTime+time.Duration(tasks)*took
 		if stage.ShuffleBytes > 0 {
 			x.outputs[index] += tasks
-			x.bytes += int64(tasks) * max(1, stage.ShuffleBytes/int64(stage.Tasks))
+			x.bytes += int64(tasks) * outputSize(stage)
 		}
 		a.publish(x)
 		a.dispatch()
 		a.checkIdle(x)
 	})
+}
+
+// outputSize is the bytes of shuffle output that each task of a stage writes.
+func outputSize(stage *trace.Stage) int64 {
+	return max(1, stage.ShuffleBytes/int64(max(1, stage.Tasks)))
+}
+
+// backlog is the estimate that a driver reports. Like the driver, it knows only how long the stage's tasks have taken so far.
+func (a *app) backlog() (all, each time.Duration) {
+	if !a.job.Dynamic || a.paused || a.stages == nil {
+		return 0, 0
+	}
+	p := &a.stages[a.runnable()]
+	if p.todo == 0 {
+		return 0, 0
+	}
+	if p.finished > 0 {
+		each = p.finishedTime / time.Duration(p.finished)
+	} else if p.started > 0 {
+		each = a.now - p.began
+	}
+	return max(time.Millisecond, each*time.Duration(p.todo)/time.Duration(a.job.ExecutorCU)), each
 }
 
 // want follows Spark's dynamic allocation: the demand falls at once, and rises by 1, 2, 4 and so on each second.
@@ -166,25 +199,21 @@ func (a *app) checkIdle(x *executor) {
 	}
 }
 
-// handOver gives a decommissioned executor's output to the peer that holds least.
+// handOver spreads a decommissioned executor's output over its peers, to all of which Spark sends at once.
 // With no peer, Spark gives the output up.
 func (a *app) handOver(x *executor) {
 	if !a.up || a.byID[x.id] == nil {
 		return
 	}
-	var peer *executor
-	for _, other := range a.executors {
-		if other.registered && !other.leaving && (peer == nil || other.bytes < peer.bytes) {
-			peer = other
+	peers := slices.DeleteFunc(slices.Clone(a.executors), func(other *executor) bool { return !other.registered || other.leaving })
+	for i, peer := range peers {
+		for stage, held := range x.outputs {
+			// Rounding up leaves the last peer the rest.
+			n := (held + len(peers) - i - 1) / (len(peers) - i)
+			bytes := int64(n) * outputSize(&a.job.Stages[stage])
+			x.outputs[stage], peer.outputs[stage] = held-n, peer.outputs[stage]+n
+			peer.bytes, a.migrated = peer.bytes+bytes, a.migrated+bytes
 		}
-	}
-	if peer != nil {
-		for stage, n := range x.outputs {
-			peer.outputs[stage] += n
-		}
-		peer.bytes += x.bytes
-		a.migrated += x.bytes
-		clear(x.outputs)
 		a.publish(peer)
 	}
 	a.release(x)

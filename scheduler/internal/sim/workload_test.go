@@ -2,6 +2,8 @@ package sim
 
 import (
 	"cmp"
+	"fmt"
+	"math"
 	"math/rand/v2"
 	"slices"
 	"time"
@@ -52,6 +54,23 @@ func burstTrace(seed uint64) *trace.Trace {
 		}
 	}
 	slices.SortStableFunc(t.Jobs, func(a, b trace.Job) int { return cmp.Compare(a.Submit, b.Submit) })
+	return t
+}
+
+// gridTrace has the shape of a computing grid's log: long jobs of one core from 100 users, which fill three quarters of
+// 2,400 CU on average. The rate at which they arrive rises and falls by swing in the course of each day.
+func gridTrace(jobs int, swing float64) *trace.Trace {
+	const meanGap, meanSeconds = 5 * time.Second, 9000
+	t, random := &trace.Trace{CU: 2400}, rand.New(rand.NewPCG(1, 0))
+	var submit time.Duration
+	for range jobs {
+		submit += time.Duration(random.ExpFloat64() * float64(meanGap) / (1 + swing*math.Sin(2*math.Pi*submit.Hours()/24)))
+		t.Jobs = append(t.Jobs, trace.Job{
+			Submit: submit.Round(time.Second), Group: fmt.Sprint("user-", random.IntN(100)), Timed: true,
+			Shape:  model.Shape{ExecutorCU: 1, MinExecutors: 1, InitialExecutors: 1, MaxExecutors: 1},
+			Stages: []trace.Stage{{Tasks: 1, TaskTime: time.Duration(random.ExpFloat64()*meanSeconds) * time.Second}},
+		})
+	}
 	return t
 }
 

@@ -43,11 +43,15 @@ type Output struct {
 // Scaler evaluates engines. The zero value is ready to use.
 type Scaler struct {
 	engines map[string]*engineMemory
+	runs    runCache
 }
 
 // engineMemory is what a Scaler remembers of one engine.
 type engineMemory struct {
-	needed History
+	// These are histories of the workers that are needed: for all demand, for the lasting, and for the passing.
+	needed, lasting, passing History
+	// boots are the times that the last machines took to come up.
+	boots []time.Duration
 	// lastLogged identifies the last recommendation that changed nothing, so that it is logged only once.
 	lastLogged string
 	loggedAt   time.Time
@@ -59,17 +63,20 @@ func (s *Scaler) Evaluate(in Input) Output {
 	var due []time.Time
 	known := s.engines
 	s.engines = map[string]*engineMemory{}
-	draining := sync.OnceValue(func() map[string]bool { return drainingEngines(in.State) })
+	s.runs.catchUp(in.State)
+	draining := sync.OnceValue(s.drainingEngines)
 	for engine := range in.State.Engines() {
 		if engine.Autoscale == nil && !draining()[engine.Name] {
 			continue
 		}
-		e := &evaluation{Measurement: Measure(in, engine), out: &out, handled: map[*host]bool{}}
+		e := &evaluation{Measurement: measure(in, engine, s.runs.of(engine.Name)), out: &out, handled: map[*host]bool{}}
 		e.advanceDrains()
 		if e.policy != nil {
 			e.memory = cmp.Or(known[engine.Name], &engineMemory{})
 			s.engines[engine.Name] = e.memory
 			e.memory.needed.Add(in.Now, e.Needed, max(e.policy.Cooldown, e.policy.Interval))
+			e.findLasting()
+			e.memory.lasting.Add(in.Now, e.lasting, e.policy.Interval)
 			e.syncMachines()
 			e.assignPrimaries()
 			e.recommend()
@@ -85,16 +92,24 @@ func (s *Scaler) Evaluate(in Input) Output {
 }
 
 // drainingEngines finds the engines that have a draining worker, or an executor that waits for a peer to take its data.
-func drainingEngines(state *fsm.State) map[string]bool {
-	engines := map[string]bool{}
+func (s *Scaler) drainingEngines() map[string]bool {
+	state, engines := s.runs.state, map[string]bool{}
 	for worker := range state.Workers() {
 		if worker.Draining() {
 			engines[worker.Engine] = true
 		}
 	}
-	for task := range state.Tasks() {
-		if task.AwaitsPeer {
-			engines[state.Worker(task.Worker).Engine] = true
+	for _, runs := range s.runs.engines {
+		for _, run := range runs.varying {
+			// Most runs have no task but their driver and the executors that serve.
+			if run.BookedCU <= bookedBy(run, run.Executors) {
+				continue
+			}
+			for task := range state.RunTasks(run.ID) {
+				if task.AwaitsPeer {
+					engines[state.Worker(task.Worker).Engine] = true
+				}
+			}
 		}
 	}
 	return engines
@@ -107,6 +122,11 @@ type evaluation struct {
 	out    *Output
 	// handled holds the draining workers that this evaluation has deleted or taken back.
 	handled map[*host]bool
+	// lasting is Needed, without the new workers whose work would be over before they are of use.
+	// certain is the part of it that drivers' backlogs vouch for, and that needs no averaging.
+	lasting, certain int
+	// recurring is the average number of workers that passing demand has lately lacked.
+	recurring int
 }
 
 func (e *evaluation) commit(command fsm.Command) { e.out.Commands = append(e.out.Commands, command) }

@@ -53,6 +53,14 @@ func (q *quotas) take(run *model.Run, cu int) {
 	}
 }
 
+// bookedBy is the CUs that a run has on workers, with a number of executors.
+func bookedBy(run *model.Run, executors int) int {
+	if run.Mode == model.ModeClient {
+		return executors * run.ExecutorCU
+	}
+	return run.DriverCU + executors*run.ExecutorCU
+}
+
 // findDemand lists what is wanted and not placed, as far as quotas would admit it.
 // Tasks that are on their way out count against no quota.
 func (s *Measurement) findDemand() {
@@ -69,7 +77,13 @@ func (s *Measurement) findDemand() {
 			waiting = append(waiting, group)
 		}
 	}
-	for run := range s.in.State.LiveRuns(s.engine.Name) {
+	for key, sum := range s.runs.byOwner {
+		run := &model.Run{Group: key.group, Owner: key.user}
+		q.addToOwner(run, sum.runs, 0)
+		q.take(run, sum.cu)
+		s.AllocatedCU += sum.cu
+	}
+	for _, run := range s.runs.varying {
 		if run.State.Active() {
 			q.addToOwner(run, 1, 0)
 		}
@@ -78,10 +92,7 @@ func (s *Measurement) findDemand() {
 		}
 	}
 	for _, a := range s.apps {
-		booked := a.staying * a.ExecutorCU
-		if a.Mode != model.ModeClient {
-			booked += a.DriverCU
-		}
+		booked := bookedBy(a.Run, a.staying)
 		q.take(a.Run, booked)
 		s.AllocatedCU += booked
 	}

@@ -26,6 +26,7 @@ func (e *evaluation) syncMachines() {
 		case model.MachineRequested, model.MachineBooting:
 			if alive && (h.Eligible || h.Draining()) {
 				move.To = model.MachineUp
+				e.memory.noteBoot(e.in.Now.Sub(m.Since))
 			} else if e.reached(m.Since.Add(e.policy.BootTimeout)) && e.isEmpty(m, h) {
 				move.To, move.Failure = model.MachineRemoving, fmt.Sprintf(
 					"for %s no healthy worker of engine %s was announced from an eligible Nomad node of that name", e.policy.BootTimeout, m.Engine)

@@ -1,6 +1,7 @@
 package autoscale
 
 import (
+	"slices"
 	"time"
 
 	"github.com/sparkyard/sparkyard/fsm/model"
@@ -22,7 +23,8 @@ type Measurement struct {
 	hostOf map[string]*host
 	// total counts all that max_workers bounds, whatever its state.
 	total int
-	// apps are the admitted runs outside pools.
+	runs  *engineRuns
+	// apps are the admitted runs outside pools that are not fixed.
 	apps []*app
 	// pending are the tasks that need room. Those in unplaced found none in rooms.
 	pending, unplaced []taskBatch
@@ -49,6 +51,8 @@ type host struct {
 	machine   *model.Machine
 	drivers   []*model.Task
 	executors []executor
+	// fixed holds the tasks that those two leave out.
+	fixed fixedOnWorker
 	// reservedCU is booked by reservations and pools, and leavingCU by tasks that are stopping or draining.
 	reservedCU, leavingCU int
 	room                  *room
@@ -72,6 +76,8 @@ type app struct {
 	reported bool
 	// wanted is how many executors it would have if capacity were unlimited.
 	wanted int
+	// backlog and taskTime are those of its report.
+	backlog, taskTime time.Duration
 	// staying counts its executors that serve on workers which are not draining, and
 	// peers those of them that can take another's data.
 	staying, peers int
@@ -84,9 +90,16 @@ func (s *host) inService() bool {
 
 // Measure reads an engine's workers and demand, whether or not it has a policy. It never calls Occupant.
 func Measure(in Input, engine *model.Engine) *Measurement {
-	s := &Measurement{in: in, engine: engine, policy: engine.Autoscale, hostByID: map[string]*host{}, hostOf: map[string]*host{}}
+	return measure(in, engine, &engineRuns{varying: slices.Collect(in.State.LiveRuns(engine.Name))})
+}
+
+func measure(in Input, engine *model.Engine, runs *engineRuns) *Measurement {
+	s := &Measurement{in: in, engine: engine, runs: runs, policy: engine.Autoscale, hostByID: map[string]*host{}, hostOf: map[string]*host{}}
 	s.findWorkers()
-	for run := range in.State.LiveRuns(engine.Name) {
+	if len(runs.fixed) > 0 {
+		s.pollAgain()
+	}
+	for _, run := range runs.varying {
 		s.findTasks(run)
 	}
 	s.findDemand()
@@ -106,6 +119,9 @@ func (s *Measurement) findWorkers() {
 			continue
 		}
 		h := &host{Worker: worker, machine: byName[worker.Machine()], reservedCU: worker.BookedCU}
+		if fixed := s.runs.byWorker[worker.ID]; fixed != nil {
+			h.fixed, h.reservedCU = *fixed, h.reservedCU-fixed.cu
+		}
 		s.hosts, s.hostByID[worker.ID] = append(s.hosts, h), h
 		switch other := s.hostOf[worker.Machine()]; {
 		case h.machine == nil:
@@ -125,7 +141,7 @@ func (s *Measurement) findTasks(run *model.Run) {
 	if run.State.Active() {
 		s.pollAgain()
 		report, a.reported = s.in.Report(run.ID)
-		a.wanted = wanted(run, report, a.reported)
+		a.wanted, a.backlog, a.taskTime = wanted(run, report, a.reported), report.Backlog, report.TaskTime
 	}
 	idle := 0
 	for task := range s.in.State.RunTasks(run.ID) {

@@ -26,7 +26,11 @@ func (e *evaluation) recommend() {
 
 // demand puts the inputs in words.
 func (e *evaluation) demand() string {
-	return fmt.Sprintf("%d CU allocated and %d CU pending need %s", e.AllocatedCU, e.PendingCU, model.Plural(e.Needed, "worker"))
+	text := fmt.Sprintf("%d CU allocated and %d CU pending need %s", e.AllocatedCU, e.PendingCU, model.Plural(e.Needed, "worker"))
+	if e.lasting < e.Needed {
+		text += fmt.Sprintf(", of which %d would boot too late for the work", e.Needed-e.lasting)
+	}
+	return text
 }
 
 // intervalPassed reports whether the policy's interval has passed since the last step.
@@ -35,9 +39,9 @@ func (e *evaluation) intervalPassed() bool {
 }
 
 // average sets MeanNeeded.
-func (e *evaluation) average(span time.Duration, limit int) {
-	e.MeanNeeded = e.memory.needed.Mean(e.in.Now, span, limit)
-	if !e.memory.needed.steady(e.in.Now, span) {
+func (e *evaluation) average(h *History, span time.Duration, limit int) {
+	e.MeanNeeded = h.Mean(e.in.Now, span, limit)
+	if !h.steady(e.in.Now, span) {
 		e.pollAgain()
 	}
 }
@@ -91,8 +95,8 @@ func (e *evaluation) cancel(hosts []*host, because string) {
 
 func (e *evaluation) grow() {
 	p := e.policy
-	e.average(p.Interval, math.MaxInt32)
-	gap := min(e.MeanNeeded, float64(e.Needed)) - float64(e.Workers)
+	e.average(&e.memory.lasting, p.Interval, math.MaxInt32)
+	gap := min(max(e.MeanNeeded, float64(e.certain)), float64(e.lasting)) - float64(e.Workers)
 	step, because := 0, ""
 	if gap > 0 && e.intervalPassed() {
 		step = Step(p, gap, e.Workers)
@@ -103,6 +107,8 @@ func (e *evaluation) grow() {
 	}
 	scaling := e.in.State.Scaling(e.engine.Name)
 	switch {
+	case because == "" && e.lasting == e.Workers:
+		e.stay("passing", e.demand())
 	case because == "":
 	case step == 0:
 		e.stay("small", fmt.Sprintf("%s, which makes a step smaller than scale_up_min_fraction, %g, or none", because, p.ScaleUpMinFraction))
@@ -128,9 +134,12 @@ func (e *evaluation) shrink() {
 	if !cooled || arriving || !e.intervalPassed() {
 		return
 	}
-	e.average(p.Cooldown, p.MaxWorkers)
-	gap := math.Ceil(max(e.MeanNeeded, float64(e.Needed))) - float64(e.Workers)
+	e.average(&e.memory.needed, p.Cooldown, p.MaxWorkers)
+	gap := math.Ceil(max(e.MeanNeeded, float64(e.Needed))) + float64(e.recurring) - float64(e.Workers)
 	because := fmt.Sprintf("%s (%.1f on average over %s), and scale_down_factor is %g", e.demand(), e.MeanNeeded, p.Cooldown, p.ScaleDownFactor)
+	if e.recurring > 0 {
+		because += fmt.Sprintf(", with %d kept for short work that recurs", e.recurring)
+	}
 	switch step := -Step(p, gap, e.Workers); {
 	case gap >= 0:
 	case e.Workers <= p.Floor():

@@ -37,7 +37,7 @@ func (s *host) whyKept() string {
 		return "not made by the provider"
 	case s.machine.Primary:
 		return "primary"
-	case len(s.drivers) > 0:
+	case len(s.drivers)+s.fixed.drivers > 0:
 		return "with a driver"
 	case s.reservedCU > 0:
 		return "with a reservation"
@@ -49,8 +49,11 @@ func (s *host) whyKept() string {
 // why the others that it looked at stay.
 func (e *evaluation) victims(n int, forced bool) (chosen []*host, kept string) {
 	var candidates []*host
-	loads := map[*host]*load{}
+	loads, fixed := map[*host]*load{}, map[string]*app{}
 	for _, h := range e.hosts {
+		if h.whyKept() == "" {
+			e.listFixed(h, fixed)
+		}
 		if h.room != nil {
 			candidates, loads[h] = append(candidates, h), new(load).add(h.executors)
 		}

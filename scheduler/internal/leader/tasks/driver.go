@@ -73,6 +73,7 @@ func reportOf(run *model.Run, in spark.DriverReport) reports.Report {
 		return r
 	}
 	r.Driver, r.ExecutorSettings = in.Driver, in.ExecutorSettings
+	r.Backlog, r.TaskTime = time.Duration(in.BacklogMillis)*time.Millisecond, time.Duration(in.TaskMillis)*time.Millisecond
 	r.Excluded = slices.Compact(slices.Sorted(slices.Values(in.ExcludedWorkers)))
 	r.Wanted, r.Executors = max(0, in.Wanted), make(map[int]plan.Load, len(in.Executors))
 	for _, e := range in.Executors {

@@ -19,6 +19,7 @@ final class Report {
   private Map<String, String> settings = Map.of();
   private Barriers.Needs barrier = Barriers.Needs.NONE;
   private Set<String> excludedWorkers;
+  private Backlog backlog = Backlog.NONE;
   private JsonNode tasks;
 
   Report(
@@ -141,6 +142,12 @@ final class Report {
     return this;
   }
 
+  /** Adds the work that waits for a core. */
+  Report waiting(Backlog work) {
+    backlog = work;
+    return this;
+  }
+
   int barrierExecutors() { return barrier.widest; }
 
   JsonNode toJson() {
@@ -150,6 +157,7 @@ final class Report {
     }
     ObjectNode executorSettings = json.put("barrier_executors", barrier.widest).putObject("executor_settings");
     settings.forEach(executorSettings::put);
+    json.put("backlog_millis", backlog.millis).put("task_millis", backlog.taskMillis);
     ArrayNode loads = json.putArray("executors");
     for (Load load : executors) {
       loads.addObject().put("number", load.number()).put("tasks", load.tasks).put("barrier", barrier.busy.contains(load.number()))

@@ -169,6 +169,7 @@ final class SyncLoop {
     scheduler.limit().adjustAllocation();
     int wanted = Math.max(backend.wanted(), barrier.now);
     return new Report(driver, wanted, LoadMeter.measure(scheduler, registered), released, listener.progress(scheduler.work()), null)
-        .asking(scheduler.executorSettings(), barrier).excluding(scheduler.excludedWorkers()).running(scheduler.limit());
+        .asking(scheduler.executorSettings(), barrier).excluding(scheduler.excludedWorkers()).running(scheduler.limit())
+        .waiting(Backlog.of(scheduler));
   }
 }
