@@ -34,7 +34,7 @@ for own_import in ("program", "opening", "glob", "resource"):
 COMPILE = ("sql/classic/__init__", "sql/classic/dataframe", "sql/classic/column", "sql/classic/window", "sql/pandas/map_ops")
 # Spark, Sparkyard and the shell set these for each program. Only Python code reads them, and that can be watched.
 # What the interpreter and native libraries read cannot be watched, so no other variable may change.
-RUN_VARIABLES = ("PYTHONPATH", "HADOOP_USER_NAME", "HADOOP_CONF_DIR", "PWD", "OLDPWD", "SHLVL", "_")
+RUN_VARIABLES = ("PYTHONPATH", "MASTER", "HADOOP_USER_NAME", "HADOOP_CONF_DIR", "PWD", "OLDPWD", "SHLVL", "_")
 RUN_PREFIXES = (
     "SPARK_", "_SPARK_", "PYSPARK_", "SPARKYARD_",
     *(f"PYTHON_{word}_" for word in ("WORKER", "UNIX", "DAEMON", "FAULTHANDLER", "TRACEBACK", "UDF")),
