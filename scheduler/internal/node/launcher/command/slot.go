@@ -34,14 +34,14 @@ type Slot struct {
 	Files  []File
 }
 
-// round is one application of a rehearsal. With all, it also exercises files and the rarer operators.
+// round is one application of a rehearsal. With all, it also exercises Parquet files, or Python workers.
 type round struct{ python, all bool }
 
 // rounds are repeated because a JVM compiles code only once it has run often.
 // Most of a start is the driver's work.
 var rounds = map[model.Role][]round{
-	model.RoleDriver:   {{all: true}, {python: true, all: true}, {}, {python: true}},
-	model.RoleExecutor: {{all: true}, {python: true, all: true}},
+	model.RoleDriver:   {{all: true}, {python: true, all: true}, {python: true}},
+	model.RoleExecutor: {{all: true}},
 }
 
 // Slot prepares a task that has no run yet. secret authenticates the rehearsal's RPC.
@@ -106,7 +106,7 @@ func (t Task) Slot(r protocol.Rehearsal, secret string) (slot Slot, err error) {
 			// A driver's system properties must not stay behind in an executor.
 			clear(launch.Call.Properties)
 		}
-		// The rounds share one file of settings. The last is Python's, which suits all.
+		// The rounds share one file of settings. The last one's suits all, since Python's rounds come last.
 		slot.Rounds, slot.Files = append(slot.Rounds, launch.Call), append(slot.Files, launch.Files...)
 	}
 	return slot, nil

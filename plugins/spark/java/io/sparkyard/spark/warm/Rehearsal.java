@@ -17,14 +17,7 @@ public final class Rehearsal {
 
   private static final List<String> QUERIES = List.of(
       "SELECT kind, sum(amount), max(label), count(*) FROM facts WHERE id > 3 GROUP BY kind ORDER BY kind",
-      "SELECT count(DISTINCT label), avg(amount), min(day) FROM facts",
-      "SELECT a.label, sum(b.id) AS total FROM facts a JOIN facts b ON a.id = b.kind GROUP BY 1 ORDER BY 2 DESC LIMIT 3",
-      "SELECT DISTINCT upper(label), CASE WHEN amount < 9 THEN 'low' ELSE 'high' END FROM facts");
-
-  private static final List<String> FURTHER_QUERIES = List.of(
-      "SELECT /*+ MERGE(a) */ count(*) FROM facts a LEFT JOIN facts b ON a.label = b.label AND b.id < 5",
-      "SELECT id, rank() OVER (PARTITION BY kind ORDER BY amount) FROM facts WHERE label LIKE 'n%' LIMIT 5",
-      "SELECT word, count(*) FROM (SELECT explode(split(label, '-')) AS word FROM facts) GROUP BY word",
+      "SELECT a.label, count(DISTINCT b.day) AS days FROM facts a JOIN facts b ON a.id = b.kind GROUP BY 1 ORDER BY 2 DESC LIMIT 3",
       // Enough rows to get the code that runs for each of them compiled.
       "SELECT id DIV 9000, sum(id * 3), avg(id - 1) FROM range(400000) GROUP BY 1");
 
@@ -49,7 +42,7 @@ public final class Rehearsal {
     return Files.exists(STOP);
   }
 
-  /** With the argument "all", it also goes through files and the rarer operators. */
+  /** With the argument "all", it also writes and reads Parquet. */
   public static void main(String[] args) throws Exception {
     step(() -> {
       SparkSession spark = SparkSession.builder().getOrCreate();
@@ -69,12 +62,9 @@ public final class Rehearsal {
         .createOrReplaceTempView("facts"));
     run(spark, QUERIES);
     if (all) {
-      run(spark, FURTHER_QUERIES);
-      String folder = Files.createTempDirectory(Path.of(System.getenv("SPARK_LOCAL_DIRS")), "rehearsal").toString();
-      for (String format : List.of("parquet", "csv")) {
-        step(() -> spark.table("facts").write().format(format).option("header", true).save(folder + "/" + format));
-        step(() -> spark.read().format(format).option("header", true).load(folder + "/" + format).groupBy("kind").count().collectAsList());
-      }
+      String folder = Files.createTempDirectory(Path.of(System.getenv("SPARK_LOCAL_DIRS")), "rehearsal") + "/facts";
+      step(() -> spark.table("facts").write().parquet(folder));
+      step(() -> spark.read().parquet(folder).groupBy("kind").count().collectAsList());
     }
   }
 
