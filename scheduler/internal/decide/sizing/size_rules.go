@@ -31,10 +31,17 @@ const (
 
 func (r Run) tooLittleMemory(role model.Role) []Finding {
 	use, size, work := r.Used.Of(role), r.Booked(role), r.Used.Spark
+	asked := map[model.Role]model.TaskSize{model.RoleDriver: r.Asked.Driver, model.RoleExecutor: r.Asked.Executor}[role]
 	var evidence string
 	switch {
 	case size.CU == 0:
 		return nil
+	case use.OutOfMemory > 0 && r.Succeeded && (size.HeapMB > asked.HeapMB || size.OverheadMB > asked.OverheadMB || size.LimitMB > asked.LimitMB):
+		return []Finding{{
+			Rule: TooLittleMemory, Role: role,
+			Evidence: model.Plural(use.OutOfMemory, string(role)) + " ran out of memory, and the run succeeded with more than it asked for. " + r.memoryEvidence(role),
+			Remedy:   "Ask for that size from the start.", Flags: r.sizeFlags(role, size),
+		}}
 	case use.OutOfMemory > 0:
 		evidence = model.Plural(use.OutOfMemory, string(role)) + " ran out of memory. "
 	case float64(use.PeakMemoryMB) >= nearLimit*float64(size.LimitMB):

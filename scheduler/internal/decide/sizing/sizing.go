@@ -25,15 +25,18 @@ type Run struct {
 	Conf      map[string]string
 	Pool      string
 	Succeeded bool
+	// Asked are the sizes that were submitted, before autotune or a retry changed them.
+	Asked model.Sizes
 }
 
 // Of describes a stored run, on an engine whose CU has the size unit.
 func Of(run *model.Run, spec runspec.Spec, unit model.CUSize) Run {
+	asked := settings.SizesOf(spec, run.InitialExecutors)
 	spec = settings.Resized(spec, run.Sizes)
 	r := Run{
 		Shape: run.Shape, Driver: spec.DriverSize, Executor: spec.ExecutorSize, Unit: unit,
 		DriversStarted: run.Started, ExecutorsStarted: run.ExecutorsStarted,
-		Conf: spec.Conf, Pool: run.Pool, Succeeded: run.State == model.RunSucceeded,
+		Conf: spec.Conf, Pool: run.Pool, Succeeded: run.State == model.RunSucceeded, Asked: asked,
 	}
 	if run.Used != nil {
 		r.Used = *run.Used

@@ -101,7 +101,10 @@ func TestAdvice(t *testing.T) {
 			flags: copied, edit: func(r *sizing.Run) { r.Succeeded, r.Used.Driver.Millis = false, 60*minute }, rules: "too_much_memory", cu: 9,
 		},
 
-		"out of memory":    {edit: func(r *sizing.Run) { r.Succeeded, r.Used.Executors.OutOfMemory = false, 2 }, rules: "too_little_memory", says: "2 executors ran out", cu: 5},
+		"out of memory": {edit: func(r *sizing.Run) { r.Succeeded, r.Used.Executors.OutOfMemory = false, 2 }, rules: "too_little_memory", says: "2 executors ran out", cu: 5},
+		"a larger retry": {rules: "too_little_memory", says: "from the start", cu: 4, edit: func(r *sizing.Run) {
+			r.Used.Driver.OutOfMemory, r.Driver.CU, r.Driver.HeapMB, r.Driver.LimitMB = 1, 2, 6000, 8192
+		}},
 		"near the limit":   {flags: "--driver-cu 1", edit: func(r *sizing.Run) { r.Used.Driver.PeakMemoryMB = 4000 }, rules: "too_little_memory", cu: 4},
 		"a small heap":     {flags: "--driver-memory 512m", edit: func(r *sizing.Run) { r.Used.Driver.OutOfMemory = 1 }, rules: "too_little_memory", says: "all the memory of its 1 CU", cu: 3},
 		"a full heap":      {edit: func(r *sizing.Run) { r.Used.Executors.LiveHeapMB, r.Used.Spark.GCMillis = 2500, minute }, rules: "too_little_memory", says: "took 50%", cu: 5},
