@@ -88,6 +88,12 @@ func (s *Stack) Revive(t testing.TB, name string) {
 	}
 	defer log.Close()
 	cmd.Env, cmd.Stdout, cmd.Stderr = dev.Environ(), log, log
+	s.startInPlaceOf(t, name, cmd)
+}
+
+// startInPlaceOf starts a process under the name of one that has ended.
+func (s *Stack) startInPlaceOf(t testing.TB, name string, cmd *exec.Cmd) {
+	t.Helper()
 	p, err := start(cmd)
 	if err != nil {
 		t.Fatal(err)

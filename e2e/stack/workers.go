@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"strconv"
 	"strings"
 	"testing"
 )
@@ -22,14 +21,5 @@ func (s *Stack) RestartWorker(t testing.TB, name string, flags ...string) {
 	cmd := exec.Command(s.Binary, append(read("cmdline")[1:], flags...)...)
 	cmd.Env = read("environ")
 	s.Kill(t, name)
-	p, err := start(cmd)
-	if err != nil {
-		t.Fatal(err)
-	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.revived[name] = p
-	if err := os.WriteFile(s.Path(name+".pid"), []byte(strconv.Itoa(p.PID())+"\n"), 0o600); err != nil {
-		t.Fatal(err)
-	}
+	s.startInPlaceOf(t, name, cmd)
 }
