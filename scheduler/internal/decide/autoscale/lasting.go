@@ -13,7 +13,7 @@ const (
 	// bootsKept is how many of the last boots are remembered.
 	bootsKept = 8
 	// leastUse is how long an executor on a new worker must have work, in boot times.
-	leastUse = 0.5
+	leastUse = 0.25
 	// passingSpan is the time over which passing demand is averaged, in boot times.
 	passingSpan = 10
 )

@@ -23,7 +23,7 @@ func withBacklog(t *testing.T, backlog time.Duration) *world {
 }
 
 func TestAddsNoWorkerForWorkThatEndsBeforeItBoots(t *testing.T) {
-	for backlog, want := range map[time.Duration]int{0: 4, 90 * time.Second: 0, 650 * time.Second: 1, time.Hour: 4} {
+	for backlog, want := range map[time.Duration]int{0: 4, 90 * time.Second: 0, 375 * time.Second: 1, time.Hour: 4} {
 		w := withBacklog(t, backlog)
 		w.pass(20 * time.Second)
 		if got := len(w.machines(model.MachineRequested)); got != want {
