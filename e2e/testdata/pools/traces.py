@@ -23,7 +23,8 @@ def look_and_leave(_: object = None) -> list[object]:
         os.makedirs(folder + "/trace/deep", exist_ok=True)
     os.environ["TRACE"] = RUN
     setattr(json, "trace", RUN)  # noqa: B010
-    print("a line of", RUN + "-", file=sys.stderr, flush=True)
+    # One write, so that no line of the JVM's can split it.
+    os.write(2, f"a line of {RUN}-\n".encode())
     return [*found]
 
 

@@ -13,9 +13,8 @@ func TestAnExecutorThatMayBecomeASlotIsGivenTime(t *testing.T) {
 	for name, offered := range map[string]bool{"it comes back": true, "it hangs": false} {
 		t.Run(name, func(t *testing.T) {
 			bubble(t, func(r *rig) {
-				worker := announced("a")
-				worker.Level = level.Current
-				r.reconciler.SetAnnounced([]model.Worker{worker})
+				r.do(&fsm.RaiseLevel{Level: level.Current})
+				r.reconciler.SetAnnounced([]model.Worker{announced("a")})
 				r.wait(moment)
 				r.do(&fsm.Configure{Config: model.Config{Pools: []model.PoolSpec{
 					{Name: "fast", Reuse: true, Shapes: []model.PoolShape{{Role: model.RoleExecutor, CU: 1, Max: 1}}},
