@@ -21,9 +21,11 @@ import (
 func TestAnArchiveChangesOnlyHowSoonAJVMStarts(t *testing.T) {
 	for _, name := range []string{"spark4", "spark3"} {
 		t.Run(name, func(t *testing.T) {
-			r, err := worker.RuntimeIn(filepath.Join(stack.Root(), ".tools", name))
+			// The runtime's path and the cache folder are dev's, so that one build serves all tests.
+			tools, err := filepath.EvalSymlinks(filepath.Join(stack.Root(), ".tools"))
 			check(t, err)
-			// This is dev's folder, so that one build serves all tests.
+			r, err := worker.RuntimeIn(filepath.Join(tools, name))
+			check(t, err)
 			cache, err := os.UserCacheDir()
 			check(t, err)
 			r.Cache = filepath.Join(cache, "sparkyard")
