@@ -89,6 +89,10 @@ func TestAProgramCannotTellTheStandbyFromANewInterpreter(t *testing.T) {
 		}
 		libraries, err := filepath.Glob(filepath.Join(in.home, "python/lib/*.zip"))
 		check(t, err)
+		// Spark puts this jar on its Python's path too.
+		core, err := filepath.Glob(filepath.Join(in.home, "jars/spark-core_*.jar"))
+		check(t, err)
+		libraries = append(libraries, core...)
 		for name, content := range spark.StandbyModules {
 			write("bin/"+name, string(content))
 		}
