@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -201,7 +202,10 @@ func (r *rollout) upgradeSecondWorker() {
 	list := func(file string) []string {
 		return strings.Split(strings.TrimSuffix(r.read(fmt.Sprintf("/proc/%d/%s", r.PID(r.t, name), file)), "\x00"), "\x00")
 	}
-	worker := exec.Command(r.current, list("cmdline")[1:]...)
+	// The first release has no --cache. In dev's folder, the worker finds the archives that other tests have built.
+	cache, err := os.UserCacheDir()
+	r.check(err)
+	worker := exec.Command(r.current, append(list("cmdline")[1:], "--cache", filepath.Join(cache, "sparkyard"))...)
 	worker.Env = list("environ")
 	r.stop(name)
 	stack.Background(r.t, worker)
