@@ -22,7 +22,8 @@ def orders() -> DataFrame:
 
 def extract() -> object:
     """Writes a sample with IDs. The rows, the IDs and the number of files all follow the input's partitions."""
-    sample = orders().sample(0.5, seed=1).withColumns({"id": F.monotonically_increasing_id(), "draw": F.rand(2)})
+    # PySpark 4.1 ignores a named seed unless the fraction is named too.
+    sample = orders().sample(fraction=0.5, seed=1).withColumns({"id": F.monotonically_increasing_id(), "draw": F.rand(2)})
     sample.write.mode("overwrite").parquet(target)
     digest = spark.read.parquet(target).agg(F.count("*"), F.bit_xor(F.xxhash64("id", "draw", "at"))).collect()
     return digest, len(list(Path(target).glob("*.parquet")))
