@@ -99,6 +99,7 @@ linters:
             - github.com/sparkyard/sparkyard/scheduler/internal/text
             - github.com/sparkyard/sparkyard/scheduler/internal/node
             - github.com/sparkyard/sparkyard/scheduler/internal/edge/consul
+            - github.com/sparkyard/sparkyard/scheduler/internal/tlsbatch
             - github.com/sparkyard/sparkyard/scheduler/internal/server/config
           deny:
             - { pkg: github.com/sparkyard/sparkyard/scheduler, desc: imports point inward }
@@ -110,6 +111,7 @@ linters:
             - github.com/sparkyard/sparkyard/scheduler/api
             - github.com/sparkyard/sparkyard/scheduler/internal/loop
             - github.com/sparkyard/sparkyard/scheduler/internal/sql
+            - github.com/sparkyard/sparkyard/scheduler/internal/tlsbatch
             - github.com/sparkyard/sparkyard/scheduler/internal/decide
           deny:
             - { pkg: github.com/sparkyard/sparkyard/scheduler, desc: imports point inward }

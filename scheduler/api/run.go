@@ -52,7 +52,7 @@ type Run struct {
 	Attempt int `json:"attempt,omitempty"`
 	Started int `json:"started,omitempty"`
 	// Restarts is the record of the attempts that have ended.
-	Restarts model.Restarts `json:"restarts,omitzero"`
+	Restarts Restarts `json:"restarts,omitzero"`
 	// Awaits lists the runs that this one replaces, for as long as it waits for their tasks to stop.
 	Awaits []string `json:"awaits,omitempty"`
 	// Held marks a run that may have progressed since the snapshot that was restored.
@@ -110,4 +110,14 @@ type Run struct {
 	Key     string   `json:"key,omitempty"`
 	Spec    []byte   `json:"spec,omitempty"`
 	Uploads []string `json:"uploads,omitempty"`
+}
+
+// Restarts sums up the attempts of a run with retries that have ended.
+type Restarts struct {
+	// Excused counts those that are not held against the run, as after a drain.
+	Excused int `json:"excused,omitempty"`
+	// Streak counts the failures since the last attempt that lasted long enough to be healthy.
+	Streak int `json:"streak,omitempty"`
+	// FailedAt has the times of the failures that were within the run's window at the last one.
+	FailedAt []time.Time `json:"failed_at,omitempty"`
 }

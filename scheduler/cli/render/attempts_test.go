@@ -13,7 +13,7 @@ import (
 func TestTookAndAttemptsCoverTheWholeRun(t *testing.T) {
 	at := time.Date(2030, 1, 7, 12, 0, 0, 0, time.UTC)
 	run := api.Run{
-		State: model.RunSucceeded, Started: 3, Restarts: model.Restarts{Excused: 1},
+		State: model.RunSucceeded, Started: 3, Restarts: api.Restarts{Excused: 1},
 		FirstAdmittedAt: at, AdmittedAt: at.Add(40 * time.Second), EndedAt: at.Add(50 * time.Second),
 	}
 	for want, retry := range map[string]model.Retry{

@@ -42,7 +42,7 @@ func (s *Server) listRuns(r *http.Request, caller access.Caller, _ none) (api.Ru
 	filter := api.RunFilter{
 		State: model.RunState(q.text("state")), Group: q.text("group"), Owner: q.text("owner"), Name: q.text("name"),
 		Limit: int(q.number("limit")), Before: q.text("before"), Held: q.text("held") == "true",
-		Labels: r.URL.Query()["label"], Since: q.time("since"),
+		Labels: q.texts("label"), Since: q.time("since"),
 	}
 	if q.err != nil {
 		return api.RunPage{}, q.err

@@ -162,6 +162,9 @@ type query struct {
 
 func (q *query) text(name string) string { return q.r.URL.Query().Get(name) }
 
+// texts returns the values of a parameter that may be repeated.
+func (q *query) texts(name string) []string { return q.r.URL.Query()[name] }
+
 func (q *query) number(name string) int64 {
 	n, err := strconv.ParseUint(cmp.Or(q.text(name), "0"), 10, 62)
 	if err != nil && q.err == nil {

@@ -22,7 +22,8 @@ func Run(r *model.Run) api.Run {
 
 		State: r.State, Cause: r.Cause, CauseKind: r.CauseKind, ExitCode: r.ExitCode, Attempt: r.Attempt, Started: r.Started,
 		Held: r.Held, NotBefore: r.NotBefore, Promised: r.Promised, ParkedAt: r.ParkedAt, Driver: r.Driver, Start: r.Start,
-		Restarts: r.Restarts, Awaits: r.Awaits, FirstAdmittedAt: r.FirstAdmittedAt,
+		Restarts: api.Restarts{Excused: r.Restarts.Excused, Streak: r.Restarts.Streak, FailedAt: r.Restarts.FailedAt},
+		Awaits:   r.Awaits, FirstAdmittedAt: r.FirstAdmittedAt,
 
 		Tasks: r.Tasks, BookedCU: r.BookedCU, Executors: r.Executors, Reserved: r.Reserved, LastExecutor: r.LastExecutor,
 		ExecutorsStarted: r.ExecutorsStarted, ExecutorFailures: r.ExecutorFailures, FailuresAmong: r.FailuresAmong,

@@ -6,6 +6,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/sparkyard/sparkyard/fsm/model"
+	"github.com/sparkyard/sparkyard/scheduler/api"
 	"github.com/sparkyard/sparkyard/scheduler/internal/leader/publish"
 )
 
@@ -49,7 +51,16 @@ func checkCopies[Stored, Answer any](t *testing.T, convert func(*Stored) Answer,
 }
 
 func TestEachPublishedFieldIsCopied(t *testing.T) {
-	checkCopies(t, publish.Run, "Key", "Spec", "Uploads", "Used")
+	checkCopies(t, func(stored *model.Run) api.Run {
+		run := publish.Run(stored)
+		// These two come from fields of another name or type.
+		restarts := api.Restarts{Excused: stored.Restarts.Excused, Streak: stored.Restarts.Streak, FailedAt: stored.Restarts.FailedAt}
+		if run.TasksAtOnce != stored.SparkTasks.AtOnce || !reflect.DeepEqual(run.Restarts, restarts) {
+			t.Errorf("%+v and %+v are published as %d and %+v", stored.SparkTasks, stored.Restarts, run.TasksAtOnce, run.Restarts)
+		}
+		run.TasksAtOnce, run.Restarts = 0, api.Restarts{}
+		return run
+	}, "Key", "Spec", "Uploads", "Used", "Restarts")
 	checkCopies(t, publish.Worker)
 	checkCopies(t, publish.Token)
 	checkCopies(t, publish.Act)
