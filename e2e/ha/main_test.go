@@ -36,6 +36,8 @@ func TestFaults(t *testing.T) {
 	y := newYard(t, stack.Options{Servers: 3, ServerConfig: serverConfig})
 	y.rewire()
 	y.each(
+		scene{"stream", streamWritesExactlyOnce},
+		scene{"stream replaced", replacedTwiceThroughAFailover},
 		scene{"leader killed during a launch", leaderKilledDuringALaunch},
 		scene{"leader killed during a cancel", leaderKilledDuringACancel},
 		scene{"history", historyIsLinearizable},
