@@ -60,7 +60,10 @@ func WithApplication(p runspec.Program, a model.Application) runspec.Program {
 	dropTranslated(saved, own)
 	p.Conf = overlayRun(saved, own)
 	if p.Main == (model.Resource{}) {
-		p.Main, p.Args = a.Main, a.Args
+		p.Main = a.Main
+		if len(p.Args) == 0 {
+			p.Args = a.Args
+		}
 	}
 	if !isPython(&p) {
 		p.Class = cmp.Or(p.Class, a.Class)
