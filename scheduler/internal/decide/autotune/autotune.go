@@ -116,7 +116,8 @@ func (r Request) afterFailure(t model.Tuning, last *model.Run) (_ model.Tuning, 
 		t.Least, t.LeastRuns, why = r.atLeast(had, t.Before), holdRuns, "it goes back: "+last.ID+" failed with less"
 	}
 	t.Before = r.Asked
-	if lack, found := ShortageOf(last.CauseKind, last.Cause); found && *t.Chosen.Of(lack.Role) == *had.Of(lack.Role) {
+	lack, found := ShortageOf(last.CauseKind, last.Cause)
+	if lack = lack.In(had); found && *t.Chosen.Of(lack.Role) == *had.Of(lack.Role) {
 		var err error
 		why = fmt.Sprintf("the %s of %s ran out of memory", lack.Role, last.ID)
 		if t.Chosen, err = Larger(t.Chosen, lack, r.Limits); err != nil {

@@ -267,3 +267,19 @@ func TestLargerAddsWhatWasLackingWithinTheLimits(t *testing.T) {
 		}
 	}
 }
+
+func TestARunWithNoExecutorsGetsMoreMemoryForItsDriver(t *testing.T) {
+	for name, driver := range map[string]model.TaskSize{
+		"a local master":                   size(1, 3000),
+		"a plain script that starts a JVM": {CU: 1, Cores: 1, PythonMB: 4096, LimitMB: 4096},
+	} {
+		request := autotune.Request{Asked: model.Sizes{Driver: driver}, Shape: model.Shape{DriverCU: 1}, Limits: autotune.Limits{Unit: unit, Check: anySize}}
+		failed := &model.Run{
+			ID: "run-1", State: model.RunFailed, Started: 1, Tuning: new(autotune.Choose(request, slices.Values([]*model.Run{}))),
+			CauseKind: model.CauseOutOfMemory, Cause: "out of memory: the executor filled its heap; raise spark.executor.memory",
+		}
+		if got := autotune.Choose(request, slices.Values([]*model.Run{failed})).Chosen; got.Driver.CU != 2 || got.Executor != (model.TaskSize{}) {
+			t.Errorf("%s gets %+v", name, got)
+		}
+	}
+}

@@ -39,10 +39,7 @@ func PlanNextAttempt(state *fsm.State, sealer *sealing.Sealer, end *fsm.EndTask)
 		return // The next attempt fails to start, and names this cause.
 	}
 	had := settings.SizesOf(settings.Resized(spec, run.Sizes), run.InitialExecutors)
-	if run.MaxExecutors == 0 {
-		// A driver with a local master calls itself an executor.
-		lack.Role = model.RoleDriver
-	}
+	lack = lack.In(had)
 	end.Next = &fsm.NextAttempt{Role: lack.Role}
 	if larger, err := autotune.Larger(had, lack, limitsOf(state, run)); err != nil {
 		end.Next.Note = fmt.Sprintf("the next attempt cannot have more memory for its %s: %v", lack.Role, err)
