@@ -164,3 +164,11 @@ func TestASupervisedRunKeepsTheLogsOfItsLatestAttempts(t *testing.T) {
 		t.Errorf("an old log gives %v", err)
 	}
 }
+
+func TestAGroupsDefaultNameReplacesNothing(t *testing.T) {
+	s, etl := apitest.Start(t), fsmtest.NewGroup("etl", 0, 0)
+	etl.Parameters = map[string]string{"spark.app.name": "etl job"}
+	s.Declare(model.Config{Groups: []model.GroupSpec{etl}})
+	submission := api.Submission{Program: apitest.Program(api.ConfGroup, "etl"), Replace: true}
+	refused(t, errorOf(s.Admin.Submit(t.Context(), submission)), http.StatusBadRequest, "--replace needs --name")
+}
