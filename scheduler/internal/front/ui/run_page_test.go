@@ -67,7 +67,7 @@ func aLogForATerminal(s *site) {
 
 func logsFollowTheRun(s *site) {
 	ctx := s.t.Context()
-	id := s.queue("retried", api.ConfMaxAttempts, "2", api.ConfRetryBackoff, "1ms")
+	id := s.queue("retried", api.ConfMaxAttempts, "2", "spark.driver.supervise", "true", api.ConfRetryBackoff, "1ms")
 	first, _ := s.Launch(id, "driver-1")
 	s.Check(protocol.PutLogSegment(ctx, first, api.Stdout, 0, []byte("the first attempt")))
 	s.signIn(s.Admin, "runs/"+id)
@@ -77,7 +77,7 @@ func logsFollowTheRun(s *site) {
 
 	second, _ := s.Launch(id, "driver-2")
 	s.Check(protocol.PutLogSegment(ctx, second, api.Stdout, 0, []byte("the second attempt")))
-	s.Shows("the second attempt")
+	s.Shows("the second attempt", "2, until 2 fail within 1h")
 	s.Check(protocol.PutLogSegment(ctx, second, api.Stderr, 0, []byte("a traceback")))
 	s.Check(protocol.ReportExit(ctx, second, failure))
 	s.Shows("a traceback")

@@ -75,6 +75,13 @@ const events = (run) =>
   h("div.latest", null, h("ol.events", null, run.events?.map((event) =>
     h("li", null, time(event.at), h("span.notes", null, `+${duration(between(run.submitted_at, event.at))}`), h("span", null, event.text)))));
 
+/** A supervised run has no limit on its attempts, only on its failures within a window. */
+function attempts({ started, retry, restarts }) {
+  if (retry.unlimited) return `${number(started)} of unlimited`;
+  if (retry.window) return `${number(started)}, until ${retry.max_attempts} fail within ${nanos(retry.window)}`;
+  return `${number(started)} of ${retry.max_attempts + (restarts?.excused ?? 0)}`;
+}
+
 function details(run) {
   const executors = run.max_executors >= 2 ** 20 ? `${run.min_executors} or more` : [...new Set([run.min_executors, run.max_executors])].join(" to ");
   const progress = (counts) => counts && Object.entries(counts).filter(([, n]) => n > 0).map(([state, n]) => `${number(n)} ${state}`).join(", ");
@@ -92,7 +99,7 @@ function details(run) {
     ["Spark tasks", progress(run.progress?.tasks)],
     ["Usage", ended(run) ? `${number((run.cu_millis ?? 0) / 60_000)} CU-minutes` : `${number(run.booked_cu)} CU now`],
     ["Exit code", run.exit_code],
-    ["Attempts", run.retry && `${number(run.started)}${run.retry.unlimited ? "" : ` of ${run.retry.max_attempts + (run.restarts?.excused ?? 0)}`}`],
+    ["Attempts", run.retry && attempts(run)],
     ["Priority", run.priority],
     ["Preemptible", run.preemptible && "yes"],
     ["Time limit", run.max_run_time && nanos(run.max_run_time)],
