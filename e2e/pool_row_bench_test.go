@@ -99,10 +99,10 @@ func machineTime(b *testing.B) time.Duration {
 	if err != nil {
 		b.Fatal(err)
 	}
-	var user, nice, system time.Duration
+	var user, nice, system int64
 	if _, err := fmt.Sscanf(string(stat), "cpu %d %d %d", &user, &nice, &system); err != nil {
 		b.Fatal(err)
 	}
 	const clockTick = 10 * time.Millisecond
-	return (user + nice + system) * clockTick
+	return time.Duration(user+nice+system) * clockTick
 }
