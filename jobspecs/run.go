@@ -131,7 +131,7 @@ func (r *Run) checkSecrets() error {
 		}
 	}
 	for i, resource := range program.Resources() {
-		isIvy := resource.Name == program.Conf["spark.jars.ivySettings"]
+		isIvy := resource.Name == program.Conf[settings.KeyIvySettings]
 		switch {
 		case secrets.IsSecret("", resource.URI):
 			return fmt.Errorf("the address %s holds a secret", secrets.MaskText(resource.URI))

@@ -19,3 +19,25 @@ func TestARerunOfASavedApplicationTakesNewArguments(t *testing.T) {
 		}
 	}
 }
+
+func TestARerunChangesItsIvySettingsApartFromItsFiles(t *testing.T) {
+	program := func(ivy string, names ...string) runspec.Program {
+		p := runspec.Program{Conf: map[string]string{}}
+		if ivy != "" {
+			p.Conf[settings.KeyIvySettings], names = ivy, append(names, ivy)
+		}
+		for _, name := range names {
+			p.Files = append(p.Files, model.Resource{Name: name})
+		}
+		return p
+	}
+	for _, c := range []struct{ changes, want runspec.Program }{
+		{program(""), program("old.xml", "old.csv")},
+		{program("", "new.csv"), program("old.xml", "new.csv")},
+		{program("new.xml"), program("new.xml", "old.csv")},
+	} {
+		if got := settings.Changed(program("old.xml", "old.csv"), c.changes); !slices.Equal(got.Files, c.want.Files) {
+			t.Errorf("with %+v the files are %v, want %v", c.changes, got.Files, c.want.Files)
+		}
+	}
+}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/sparkyard/sparkyard/fsm/model"
+	"github.com/sparkyard/sparkyard/jobspecs/duration"
 	"github.com/sparkyard/sparkyard/jobspecs/runspec"
 	"github.com/sparkyard/sparkyard/jobspecs/secrets"
 )
@@ -32,7 +33,12 @@ func (r *reader) retry() model.Retry {
 	if r.boolean(keySupervise, false) {
 		retry.MaxAttempts, retry.Window = supervisedAttempts, supervisedWindow
 	}
-	retry.Window = r.duration(runspec.ConfFailureWindow, retry.Window)
+	if r.has(runspec.ConfFailureWindow) {
+		var err error
+		if retry.Window, err = duration.Parse(r.conf[runspec.ConfFailureWindow]); err != nil {
+			r.fail("%s: %w (--failure-window)", runspec.ConfFailureWindow, err)
+		}
+	}
 	text := r.text(runspec.ConfMaxAttempts)
 	switch n, err := strconv.Atoi(text); {
 	case text == "":

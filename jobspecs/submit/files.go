@@ -15,8 +15,6 @@ import (
 	"github.com/sparkyard/sparkyard/jobspecs/settings"
 )
 
-const keyIvySettings = "spark.jars.ivySettings"
-
 // addFiles fills in the program's files. Until the program has been checked, a
 // local one holds its path in Upload, which tells apart two of the same name.
 func addFiles(p *runspec.Program, appAndArgs []string) error {
@@ -48,25 +46,25 @@ func checkMain(p runspec.Program) error {
 
 // addIvySettings sends the Ivy settings along, since packages are resolved where the driver runs.
 func addIvySettings(p *runspec.Program) error {
-	source := p.Conf[keyIvySettings]
+	source := p.Conf[settings.KeyIvySettings]
 	if source == "" {
 		return nil
 	}
 	if path, onWorkers := strings.CutPrefix(source, "local:"); onWorkers {
-		p.Conf[keyIvySettings] = filepath.Clean(path)
+		p.Conf[settings.KeyIvySettings] = filepath.Clean(path)
 		return nil
 	}
 	if settings.IsRemote(source) {
-		return fmt.Errorf("%s must be a file on this machine, or local:/PATH on the workers", keyIvySettings)
+		return fmt.Errorf("%s must be a file on this machine, or local:/PATH on the workers", settings.KeyIvySettings)
 	}
 	file, err := openOne(source)
 	if err != nil {
-		return fmt.Errorf("%s: %w", keyIvySettings, err)
+		return fmt.Errorf("%s: %w", settings.KeyIvySettings, err)
 	}
 	if !slices.Contains(p.Files, file) {
 		p.Files = append(p.Files, file)
 	}
-	p.Conf[keyIvySettings] = file.Name
+	p.Conf[settings.KeyIvySettings] = file.Name
 	return nil
 }
 
