@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"os"
 	"strings"
 	"testing"
 
@@ -18,7 +19,11 @@ func TestAReusedSlotKeepsNothingOfItsLastRun(t *testing.T) {
 	for _, version := range []string{"4.1", "3.5"} {
 		t.Run(version, func(t *testing.T) {
 			y := newYard(t)
-			defer y.setEngine(func(e *model.Engine) { e.Runtime = version })()
+			defer y.setEngine(func(e *model.Engine) {
+				if e.Runtime = version; version == "4.1" && os.Geteuid() == 0 {
+					e.TaskDriver = model.DriverExec
+				}
+			})()
 			pool := "again-" + version[:1]
 			y.apply(withReuse(poolOf(pool, 1, 0, 1)))
 			t.Cleanup(func() { y.cli("pool", "delete", pool) })

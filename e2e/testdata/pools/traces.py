@@ -53,7 +53,7 @@ def main() -> None:
         "executor": sc.parallelize([0], 1).map(look_and_leave).collect(),
     }))
 
-    spark.sql("CREATE DATABASE trace")
+    spark.sql(f"CREATE DATABASE trace LOCATION '{os.environ['TMPDIR']}/trace-database'")
     spark.sql(f"CREATE TABLE trace_table (id INT) USING csv LOCATION '{os.environ['TMPDIR']}/trace-table'")
     spark.range(3).createTempView("trace_view")
     spark.range(3).createGlobalTempView("trace_view")
