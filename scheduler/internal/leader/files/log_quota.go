@@ -46,8 +46,10 @@ func (l *logSizes) settle(current func() *fsm.State, stored map[string]int64) {
 	}
 }
 
-// CountLogs reads the sizes of the logs that earlier leaders stored. Once it has succeeded, it does nothing. One goroutine calls it.
+// CountLogs reads the sizes of the logs that earlier leaders stored. Once it has succeeded, it does nothing.
 func (s *Service) CountLogs(ctx context.Context) error {
+	s.upkeepMu.Lock()
+	defer s.upkeepMu.Unlock()
 	if s.logsCounted {
 		return nil
 	}

@@ -45,8 +45,10 @@ func (s *Service) LogTasks(ctx context.Context, caller access.Caller, id string)
 	return tasks, nil
 }
 
-// DropOldLogs deletes the logs that supervised runs no longer keep. One goroutine calls it.
+// DropOldLogs deletes the logs that supervised runs no longer keep.
 func (s *Service) DropOldLogs(ctx context.Context) error {
+	s.upkeepMu.Lock()
+	defer s.upkeepMu.Unlock()
 	dropped := map[string]int{}
 	for run := range s.State().SupervisedRuns() {
 		mark := run.Restarts.Dropped

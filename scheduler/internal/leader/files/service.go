@@ -39,7 +39,9 @@ type Service struct {
 	// accounts are by the owner's part of an upload's ID. They are nil until lockAccounts has read them.
 	accounts map[string]*account
 
-	logSizes    logSizes
+	logSizes logSizes
+	// upkeepMu guards logsCounted and logsDropped, and is held while the blob store is read for them.
+	upkeepMu    sync.Mutex
 	logsCounted bool
 	// logsDropped has, by run, the attempt up to which DropOldLogs has deleted the logs.
 	logsDropped map[string]int
