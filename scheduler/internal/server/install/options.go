@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/sparkyard/sparkyard/fsm/lazy"
+	"github.com/sparkyard/sparkyard/scheduler/internal/node/classdata"
 )
 
 const defaultPort = "4747"
@@ -30,9 +31,6 @@ var (
 // systemFolders are mounted into every exec task, which spares Nomad from copying them for each.
 // A volume leaves out the file systems that are mounted inside it, and /usr/local may be one.
 var systemFolders = []string{"/bin", "/lib", "/lib64", "/usr", "/usr/local"}
-
-// workerCache is the default of `sparkyard worker --cache`. install.sh makes it.
-const workerCache = "/var/cache/sparkyard"
 
 // Options describe an installation.
 type Options struct {
@@ -139,7 +137,7 @@ func isImage(runtime string) bool { return imageRuntime().MatchString(runtime) }
 func (o Options) volumes() ([]volume, error) {
 	paths, onHost := slices.Clone(o.Volumes), slices.DeleteFunc(slices.Clone(o.Runtimes), isImage)
 	if len(onHost) == len(o.Runtimes) {
-		paths = slices.Concat(paths, systemFolders, []string{workerCache})
+		paths = slices.Concat(paths, systemFolders, []string{classdata.DefaultCache})
 	} else if len(onHost) > 0 {
 		return nil, errors.New("--runtime names both an image and a Spark on the workers, whose folders would hide the image's")
 	}
