@@ -14,8 +14,12 @@ import (
 	"time"
 )
 
-// SparkHome finds Spark in an environment that `make tools` installed.
+// SparkHome returns the absolute path of Spark in an environment that `make tools` installed.
 func SparkHome(env string) (string, error) {
+	env, err := filepath.Abs(env)
+	if err != nil {
+		return "", err
+	}
 	homes, err := filepath.Glob(filepath.Join(env, "lib/python3.*/site-packages/pyspark"))
 	if err != nil || len(homes) == 0 {
 		return "", fmt.Errorf("no Spark in %s: run `make test-tools`", env)
