@@ -106,8 +106,11 @@ func Run(ctx context.Context, config Config) (int, error) {
 	calls, cancelCalls := context.WithCancel(context.WithoutCancel(ctx))
 	defer cancelCalls()
 	defer context.AfterFunc(ctx, func() { time.AfterFunc(config.Timing.Signalled, cancelCalls) })()
-	// Only isolated tasks need this, and those run on Linux.
-	mounts, _ := os.ReadFile("/proc/self/mountinfo")
+	var mounts []byte
+	if dirs.Isolated() {
+		// Any other task would read the mounts of every task on its worker, and needs none.
+		mounts, _ = os.ReadFile("/proc/self/mountinfo")
+	}
 	t := &task{
 		Task:   command.Task{Dirs: dirs, Environ: environ, Mounts: string(mounts), OOMCounter: process.OOMCounter(), Servers: client.Config().Addrs},
 		config: config,

@@ -229,17 +229,18 @@ func (t *task) execute(ctx context.Context, launch command.Launch, stdout io.Wri
 	if err := ctx.Err(); err != nil {
 		return exit, false, err
 	}
+	if !launch.Helper {
+		// This comes before the watchdog, since it costs less while the launcher has no child.
+		measure := meter.Start(t.Dirs.GCLog(), process.Childless)
+		t.heartbeats.meter.Store(measure)
+		defer measure.Finish()
+	}
 	if t.Lease > 0 && !launch.Helper {
 		stopWatchdog, err := process.StartWatchdog(t.heartbeats.watchdogDeadline)
 		if err != nil {
 			return exit, false, fmt.Errorf("starting the lease's watchdog: %w", err)
 		}
 		defer stopWatchdog()
-	}
-	if !launch.Helper {
-		measure := meter.Start(t.Dirs.GCLog())
-		t.heartbeats.meter.Store(measure)
-		defer measure.Finish()
 	}
 	child := t.continueEarly(launch, stdout)
 	if child == nil {

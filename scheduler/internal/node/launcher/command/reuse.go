@@ -23,7 +23,7 @@ func (t *Task) RetiredFile() string { return filepath.Join(t.Dirs.Bin, "retired"
 
 // PrivateFolders are the usual places for temporary files, if no other task shares them.
 func (t *Task) PrivateFolders() []string {
-	if filepath.Dir(t.Dirs.Work) != isolatedTaskDir {
+	if !t.Dirs.Isolated() {
 		return nil
 	}
 	return []string{"/tmp", "/var/tmp", "/dev/shm"}

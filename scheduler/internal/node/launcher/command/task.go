@@ -56,7 +56,7 @@ type Task struct {
 	Worker Worker
 	// Environ is the launcher's own environment.
 	Environ map[string]string
-	// Mounts is the text of the launcher's /proc/self/mountinfo.
+	// Mounts is the text of the launcher's /proc/self/mountinfo, if the task is isolated.
 	Mounts string
 	// OOMCounter is the file in which the kernel counts the processes that it kills for want of memory.
 	OOMCounter string

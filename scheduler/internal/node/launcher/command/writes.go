@@ -15,6 +15,9 @@ const isolatedTaskDir = "/local"
 // anonymousVolume is what Docker mounts for an image's VOLUME, and removes with the container.
 var anonymousVolume = lazy.Regexp(`/volumes/[0-9a-f]{64}/_data$`)
 
+// Isolated reports whether the task has a root folder of its own.
+func (d Dirs) Isolated() bool { return filepath.Dir(d.Work) == isolatedTaskDir }
+
 // writeGuard returns the JVM options that make Spark refuse output which would be deleted with the task.
 func (t *Task) writeGuard() []string {
 	refused, allowed := t.guardedFolders()
@@ -25,13 +28,13 @@ func (t *Task) writeGuard() []string {
 // are mounted from outside or are meant for temporary files.
 func (t *Task) guardedFolders() (refused, allowed []string) {
 	allowed = append([]string{t.Dirs.Tmp, t.Dirs.Scratch, t.Dirs.Events}, t.Dirs.Disks...)
-	taskDir := filepath.Dir(t.Dirs.Work)
-	if taskDir == isolatedTaskDir {
+	if t.Dirs.Isolated() {
 		kept := slices.DeleteFunc(volumes(t.Mounts), func(path string) bool { return slices.Contains(t.ScratchDisks(), path) })
 		// Hadoop's connectors buffer their uploads in /tmp/hadoop-USER.
 		return []string{"/"}, slices.Concat(allowed, []string{"/tmp/hadoop-*"}, kept)
 	}
 	// The task's folder is ALLOCATIONS/ID/TASK/local.
+	taskDir := filepath.Dir(t.Dirs.Work)
 	allocation := filepath.Dir(filepath.Dir(taskDir))
 	// A catalog may still point at the folders of an earlier task on this worker.
 	others := NewDirs(filepath.Join(filepath.Dir(allocation), "*", "*", filepath.Base(taskDir)), "")

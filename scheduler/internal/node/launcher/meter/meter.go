@@ -5,13 +5,13 @@
 package meter
 
 import (
-	"io/fs"
 	"os"
 	"sync"
 	"syscall"
 	"time"
 
 	"github.com/sparkyard/sparkyard/fsm/model"
+	"github.com/sparkyard/sparkyard/scheduler/internal/node/launcher/procstat"
 )
 
 const (
@@ -33,9 +33,10 @@ type Meter struct {
 	use    model.TaskUse
 }
 
-// Start begins to measure. gcLog is the file in which the JVM, if there is one, logs its collections.
-func Start(gcLog string) *Meter {
-	m := newMeter(os.DirFS("/proc"), os.Getpid(), gcLog)
+// Start begins to measure. gcLog is the file in which the JVM, if there is one, logs its collections. childless
+// reports whether the program has no child at present.
+func Start(gcLog string, childless func() bool) *Meter {
+	m := newMeter(tree{proc: os.DirFS("/proc"), root: os.Getpid(), childless: childless}, gcLog)
 	m.totals.highestKB = max(m.totals.highestKB, largestReapedKB())
 	go func() {
 		for pause := leastPause; ; {
@@ -52,8 +53,8 @@ func Start(gcLog string) *Meter {
 	return m
 }
 
-func newMeter(proc fs.FS, root int, gcLog string) *Meter {
-	m := &Meter{began: time.Now(), stop: make(chan struct{}), tree: tree{proc: proc, root: root}, heap: heapLog{path: gcLog}}
+func newMeter(processes tree, gcLog string) *Meter {
+	m := &Meter{began: time.Now(), stop: make(chan struct{}), tree: processes, heap: heapLog{path: gcLog}}
 	m.totals.begin(m.tree.read())
 	m.heap.read()
 	return m
@@ -91,7 +92,7 @@ func (m *Meter) sample() {
 	processes := m.tree.read()
 	use := &m.use
 	use.LiveHeapMB = max(use.LiveHeapMB, m.heap.read())
-	use.CPUMillis += m.totals.cpuSince(processes) * millisPerTick
+	use.CPUMillis += m.totals.cpuSince(processes) * procstat.Tick.Milliseconds()
 	use.Millis = time.Since(m.began).Milliseconds()
 	jvm, other := m.totals.memoryKB(processes)
 	use.PeakMemoryMB = max(use.PeakMemoryMB, megabytes(jvm+other))

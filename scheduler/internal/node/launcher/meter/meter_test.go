@@ -14,13 +14,26 @@ import (
 )
 
 // machine is a /proc whose process 10 is the launcher.
-type machine struct{ fstest.MapFS }
+type machine struct {
+	fstest.MapFS
+	opened map[string]int
+}
 
 func newMachine() machine {
-	m := machine{fstest.MapFS{}}
+	m := machine{fstest.MapFS{}, map[string]int{}}
 	m.set(1, 0, "init", 9000, 0, 900, 900)
 	m.set(10, 1, "sparkyard", 0, 0, 10, 10)
 	return m
+}
+
+func (m machine) ReadFile(name string) ([]byte, error) {
+	m.opened[name]++
+	return m.MapFS.ReadFile(name)
+}
+
+// tree takes process 11 for the launcher's only child.
+func (m machine) tree() tree {
+	return tree{proc: m, root: 10, childless: func() bool { return m.MapFS["11/stat"] == nil }}
 }
 
 // set describes a process that also has 50 MiB of files in memory.
@@ -63,14 +76,14 @@ func TestWhatAWarmJVMDidBeforeItsRunDoesNotCount(t *testing.T) {
 	host, log := newMachine(), filepath.Join(t.TempDir(), "gc.log")
 	host.set(11, 10, "java", 60, 5, 700, 2000)
 	appendTo(t, log, "GC(9) Pause Full (System.gc()) 1900M->1500M(512M) 90ms\n")
-	m := newMeter(host, 10, log)
+	m := newMeter(host.tree(), log)
 	host.set(11, 10, "java", 62, 5, 712, 2000)
 	expect(t, m, model.ProcessUse{PeakMemoryMB: 722, OutsideHeapMB: 210, CPUMillis: 2000})
 }
 
 func TestTheWholeTreeIsMeasured(t *testing.T) {
 	host := newMachine()
-	m := newMeter(host, 10, "")
+	m := newMeter(host.tree(), "")
 	host.set(11, 10, "java", 4, 0, 500, 500)
 	host.set(12, 11, "a) (b", 1, 0, 100, 100)
 	host.set(13, 12, "python", 3, 0, 300, 300)
@@ -102,6 +115,19 @@ func TestTheWholeTreeIsMeasured(t *testing.T) {
 	expect(t, m, want)
 }
 
+func TestOtherTasksProcessesAreReadAtMostOnce(t *testing.T) {
+	host := newMachine()
+	m := newMeter(host.tree(), "")
+	host.set(11, 10, "java", 4, 0, 500, 500)
+	host.set(20, 1, "java", 7, 0, 900, 900)
+	for range 3 {
+		expect(t, m, model.ProcessUse{PeakMemoryMB: 510, OutsideHeapMB: 10, CPUMillis: 4000})
+	}
+	if older, newer := host.opened["1/stat"], host.opened["20/stat"]; older != 0 || newer != 1 {
+		t.Errorf("a process from before the task was read %d times, and a later one %d times; want 0 and 1", older, newer)
+	}
+}
+
 func TestTheLogOfCollections(t *testing.T) {
 	h := heapLog{path: filepath.Join(t.TempDir(), "gc.log")}
 	for _, c := range []struct {
@@ -128,7 +154,7 @@ func TestThePeakOfAProcessThatIsKilledAtOnce(t *testing.T) {
 	if runtime.GOOS != "linux" {
 		t.Skip("tasks run on Linux only")
 	}
-	m := Start("")
+	m := Start("", func() bool { return false })
 	if err := exec.Command("sh", "-c", `dd if=/dev/zero of=/dev/null bs=200M count=1; kill -9 $$`).Run(); err == nil {
 		t.Fatal("the process was not killed")
 	}

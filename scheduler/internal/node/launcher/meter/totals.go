@@ -22,12 +22,12 @@ func (t *totals) begin(processes map[int]process) {
 func (t *totals) cpuSince(processes map[int]process) (ticks int64) {
 	var reaped, gone int64
 	for pid, p := range processes {
-		ticks += max(0, p.ticks-t.last[pid].ticks)
-		reaped += max(0, p.reapedTicks-t.last[pid].reapedTicks)
+		ticks += max(0, p.Ticks-t.last[pid].Ticks)
+		reaped += max(0, p.ReapedTicks-t.last[pid].ReapedTicks)
 	}
 	for pid, p := range t.last {
 		if _, lives := processes[pid]; !lives {
-			gone += p.ticks + p.reapedTicks
+			gone += p.Ticks + p.ReapedTicks
 		}
 	}
 	unseen := reaped - gone - t.unmatchedTicks
@@ -41,7 +41,7 @@ func (t *totals) memoryKB(processes map[int]process) (jvm, other int64) {
 	var jvmSpike, otherSpike int64
 	for pid, p := range processes {
 		sum, spike := &other, &otherSpike
-		if p.jvm {
+		if p.jvm() {
 			sum, spike = &jvm, &jvmSpike
 		}
 		*sum += p.heldKB

@@ -5,7 +5,11 @@ import (
 	"os"
 	"strconv"
 	"syscall"
+
+	"github.com/sparkyard/sparkyard/scheduler/internal/node/launcher/procstat"
 )
+
+var proc = os.DirFS("/proc")
 
 func signalDescendants(signal syscall.Signal) {
 	for _, pid := range descendants() {
@@ -28,25 +32,4 @@ func MemoryMB() int {
 
 func descendants() []int { return descendantsOf(os.Getpid()) }
 
-// descendantsOf follows parent process IDs, because a process can leave its process group or its session.
-func descendantsOf(root int) []int {
-	entries, _ := os.ReadDir("/proc")
-	children := map[int][]int{}
-	for _, entry := range entries {
-		pid, err := strconv.Atoi(entry.Name())
-		if err != nil {
-			continue
-		}
-		stat, _ := os.ReadFile("/proc/" + entry.Name() + "/stat")
-		// The state and the parent follow the name, which may hold any character.
-		if fields := bytes.Fields(stat[bytes.LastIndexByte(stat, ')')+1:]); len(fields) > 1 {
-			parent, _ := strconv.Atoi(string(fields[1]))
-			children[parent] = append(children[parent], pid)
-		}
-	}
-	all := children[root]
-	for i := 0; i < len(all); i++ {
-		all = append(all, children[all[i]]...)
-	}
-	return all
-}
+func descendantsOf(root int) []int { return procstat.Descendants(proc, root, procstat.IDs(proc)) }

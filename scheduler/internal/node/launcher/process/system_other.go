@@ -14,3 +14,6 @@ func becomeSubreaper() (*syscall.SysProcAttr, error) {
 
 // Uptime is the wall clock on systems that run no tasks.
 func Uptime() time.Duration { return time.Duration(time.Now().UnixNano()) }
+
+// Childless is true on systems that run no tasks.
+func Childless() bool { return true }

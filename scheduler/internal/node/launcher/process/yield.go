@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/sparkyard/sparkyard/scheduler/internal/loop"
+	"github.com/sparkyard/sparkyard/scheduler/internal/node/launcher/procstat"
 )
 
 const (
@@ -18,8 +19,6 @@ const (
 	longestPause = 2 * time.Second
 	// Others want the processor if they use more cores than busyCores, and fewer than spareCores are idle.
 	busyCores, spareCores = 0.4, 0.5
-	// clockTick is the unit of the times in /proc.
-	clockTick = 10 * time.Millisecond
 )
 
 // Yield pauses processes whenever other work on the machine wants the processor, for at most patience in all. It
@@ -64,17 +63,13 @@ func (u usage) contendedSince(before usage) bool {
 
 // readUsage leaves out work at a lowered priority, which is no run's.
 func readUsage(own []*Process) usage {
-	const (
-		user, system, idle, ioWait = 1, 3, 4, 5
-		// These count from the state, which follows the process's name.
-		ownUser, ownSystem = 11, 12
-	)
+	const user, system, idle, ioWait = 1, 3, 4, 5
 	machine, _ := os.ReadFile("/proc/stat")
 	total, _, _ := bytes.Cut(machine, []byte("\n"))
 	u := usage{at: Uptime(), idle: sumTicks(total, idle, ioWait), others: sumTicks(total, user, system)}
 	for _, p := range own {
-		stat, _ := os.ReadFile("/proc/" + strconv.Itoa(p.child.Pid) + "/stat")
-		u.others -= sumTicks(stat[bytes.LastIndexByte(stat, ')')+1:], ownUser, ownSystem)
+		stat, _ := procstat.Read(proc, p.child.Pid)
+		u.others -= time.Duration(stat.Ticks) * procstat.Tick
 	}
 	return u
 }
@@ -84,7 +79,7 @@ func sumTicks(line []byte, columns ...int) (sum time.Duration) {
 	for _, column := range columns {
 		if column < len(fields) {
 			ticks, _ := strconv.ParseInt(string(fields[column]), 10, 64)
-			sum += time.Duration(ticks) * clockTick
+			sum += time.Duration(ticks) * procstat.Tick
 		}
 	}
 	return sum

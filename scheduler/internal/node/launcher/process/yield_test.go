@@ -8,6 +8,8 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/sparkyard/sparkyard/scheduler/internal/node/launcher/procstat"
 )
 
 func TestYieldPausesOnlyWhileOthersLackTheProcessor(t *testing.T) {
@@ -47,7 +49,7 @@ func TestYieldPausesOnlyWhileOthersLackTheProcessor(t *testing.T) {
 
 func TestAProcessesOwnTimeIsNotThatOfOthers(t *testing.T) {
 	self := &Process{child: &os.Process{Pid: os.Getpid()}}
-	const work = 5 * clockTick
+	const work = 5 * procstat.Tick
 	for giveUp := time.Now().Add(time.Minute); readUsage(nil).others-readUsage([]*Process{self}).others < work; {
 		if time.Now().After(giveUp) {
 			t.Fatalf("the time of this loop is not seen: %+v", readUsage(nil))
