@@ -55,7 +55,7 @@ func restsTheWorkerUntilItIsWell(y *yard, hello []string) {
 	bad := workers[0]
 	launcher := y.file("launcher", fmt.Sprintf("#!/bin/sh\n[ $1 = launch -a ! -e %q ] && { echo 'no room in /tmp' >&2; exit 1; }\nexec %q \"$@\"\n", y.dir+"/mended", y.Binary))
 	y.check(os.Chmod(launcher, 0o700))
-	y.RestartWorker(y.t, strings.Replace(bad.Name, "node", "worker", 1), "--launcher", launcher)
+	y.RestartWorker(y.t, strings.Replace(bad.Name, "node", "worker", 1), syscall.SIGKILL, "--launcher", launcher)
 	y.awaitWorkers("have the new launcher", func(w api.Worker) bool { return w.Usable() && (w.ID != bad.ID || w.Launcher == launcher) })
 
 	run := y.released(y.detach(hello...), model.RunSucceeded)

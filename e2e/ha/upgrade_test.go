@@ -5,11 +5,11 @@ package ha
 import (
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 
@@ -195,20 +195,14 @@ func (r *rollout) elect(winner string) {
 	}
 }
 
-// upgradeSecondWorker starts the worker of node-2 again from the current binary, with the arguments and variables that it had.
+// upgradeSecondWorker starts the worker of node-2 again from the current binary.
 func (r *rollout) upgradeSecondWorker() {
 	r.t.Helper()
-	const name = "worker-2"
-	list := func(file string) []string {
-		return strings.Split(strings.TrimSuffix(r.read(fmt.Sprintf("/proc/%d/%s", r.PID(r.t, name), file)), "\x00"), "\x00")
-	}
 	// The first release has no --cache. In dev's folder, the worker finds the archives that other tests have built.
 	cache, err := os.UserCacheDir()
 	r.check(err)
-	worker := exec.Command(r.current, append(list("cmdline")[1:], "--cache", filepath.Join(cache, "sparkyard"))...)
-	worker.Env = list("environ")
-	r.stop(name)
-	stack.Background(r.t, worker)
+	r.Binary = r.current
+	r.RestartWorker(r.t, "worker-2", syscall.SIGTERM, "--cache", filepath.Join(cache, "sparkyard"))
 	r.awaitWorker("is back", func(w api.Worker) bool { return w.Name == "node-2" && w.Launcher != r.old })
 }
 

@@ -39,8 +39,13 @@ func (s *Stack) PID(t testing.TB, name string) int {
 // Kill ends a process with SIGKILL and waits until it is gone.
 func (s *Stack) Kill(t testing.TB, name string) {
 	t.Helper()
+	s.end(t, name, syscall.SIGKILL)
+}
+
+func (s *Stack) end(t testing.TB, name string, signal syscall.Signal) {
+	t.Helper()
 	pid := s.PID(t, name)
-	s.Signal(t, name, syscall.SIGKILL)
+	s.Signal(t, name, signal)
 	Eventually(t, name+" is gone", func() error {
 		if syscall.Kill(pid, 0) == nil {
 			return fmt.Errorf("process %d exists", pid)

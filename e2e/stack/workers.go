@@ -5,11 +5,12 @@ import (
 	"os"
 	"os/exec"
 	"strings"
+	"syscall"
 	"testing"
 )
 
-// RestartWorker kills a worker-N, and starts it again with further flags.
-func (s *Stack) RestartWorker(t testing.TB, name string, flags ...string) {
+// RestartWorker ends a worker-N with a signal, and starts it again from Binary, with further flags.
+func (s *Stack) RestartWorker(t testing.TB, name string, signal syscall.Signal, flags ...string) {
 	t.Helper()
 	read := func(file string) []string {
 		content, err := os.ReadFile(fmt.Sprintf("/proc/%d/%s", s.PID(t, name), file))
@@ -20,6 +21,6 @@ func (s *Stack) RestartWorker(t testing.TB, name string, flags ...string) {
 	}
 	cmd := exec.Command(s.Binary, append(read("cmdline")[1:], flags...)...)
 	cmd.Env = read("environ")
-	s.Kill(t, name)
+	s.end(t, name, signal)
 	s.startInPlaceOf(t, name, cmd)
 }
