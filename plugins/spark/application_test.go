@@ -32,9 +32,11 @@ type installation struct {
 	version, env, home, dir string
 }
 
+// onEachSpark tests the versions side by side, since each mostly waits for one JVM.
 func onEachSpark(t *testing.T, test func(*testing.T, installation)) {
 	for _, tool := range []struct{ name, version string }{{"spark3", "3.5.5"}, {"spark4", "4.1.2"}} {
 		t.Run(tool.version, func(t *testing.T) {
+			t.Parallel()
 			env, err := filepath.Abs(filepath.Join("../../.tools", tool.name))
 			check(t, err)
 			home, err := jarbuild.SparkHome(env)

@@ -12,7 +12,6 @@ import (
 
 func TestBarriersAndExecutorSettings(t *testing.T) {
 	onEachSpark(t, func(t *testing.T, in installation) {
-		t.Parallel()
 		s := newServer(t, in)
 		app := submit(t, in, []string{"SPARKYARD_ADDR=" + s.url, "SPARKYARD_CACERT=" + s.caFile, "SPARKYARD_TASK_TOKEN=" + driverToken},
 			"--master", "sparkyard://"+strings.TrimPrefix(s.url, "https://"),
