@@ -33,7 +33,7 @@ func TestMain(m *testing.M) {
 
 func TestFaults(t *testing.T) {
 	t.Parallel()
-	y := newYard(t, stack.Options{Servers: 3, ServerConfig: serverConfig})
+	y := newYard(t, stack.Options{Servers: 3, QuickJVMs: true, ServerConfig: serverConfig})
 	y.rewire()
 	y.each(
 		scene{"stream", streamWritesExactlyOnce},
@@ -53,7 +53,7 @@ func TestFaults(t *testing.T) {
 
 func TestSecureDeployment(t *testing.T) {
 	t.Parallel()
-	y := newYard(t, stack.Options{Servers: 3, Secure: true, ServerConfig: serverConfig + `blob_store = "` + startS3(t) + `"`})
+	y := newYard(t, stack.Options{Servers: 3, Secure: true, QuickJVMs: true, ServerConfig: serverConfig + `blob_store = "` + startS3(t) + `"`})
 	y.each(
 		scene{"doctor", doctorFindsNoFailure},
 		scene{"least privilege", leastPrivilegeIsEnough},
