@@ -23,6 +23,10 @@ var doctestStep = flag.Int("doctest-step", 16, "run every Nth of PySpark's docst
 // The executor has 4 cores, since the barrier examples need that many tasks at once.
 func TestPySparksDocumentedExamplesPassAsOnStandalone(t *testing.T) {
 	y := newYard(t)
+	// The pool warms up during the runs that do not use it.
+	y.apply(withReuse(poolOf("examples", 4, 1, 1)))
+	t.Cleanup(func() { y.cli("pool", "delete", "examples") })
+	y.cli("pool", "start", "examples").OK(t)
 	run := func(t *testing.T, command ...string) (passed []string, failed map[string]string) {
 		cmd := y.Command(command[0], slices.Concat(command[1:], []string{
 			"--conf", "spark.sql.warehouse.dir=" + t.TempDir(), "--conf", "spark.sql.shuffle.partitions=4",
@@ -58,9 +62,6 @@ func TestPySparksDocumentedExamplesPassAsOnStandalone(t *testing.T) {
 
 	t.Run("cold", func(t *testing.T) { compare(t, "--executor-cu", "4") })
 	t.Run("warm and reused", func(t *testing.T) {
-		y.apply(withReuse(poolOf("examples", 4, 1, 1)))
-		t.Cleanup(func() { y.cli("pool", "delete", "examples") })
-		y.cli("pool", "start", "examples").OK(t)
 		awaitPool(t, y.Stack, "examples", "is warm", func(p api.Pool) bool { return p.Warm == 2 })
 		for reused, name := range []string{"warm", "reused"} {
 			t.Run(name, func(t *testing.T) {
