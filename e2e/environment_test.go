@@ -48,7 +48,7 @@ spark.executor.cores 7
 spark.executor.extraJavaOptions -Dsite=option
 spark.site.kept worker
 spark.site.replaced worker
-`)
+`+stack.QuickDefaults)
 	y.Stack = stack.Start(y.t, stack.Options{Workers: 1, Prepare: func(cmd *exec.Cmd, _ string) {
 		cmd.Dir = y.dir
 		cmd.Env = append(cmd.Environ(), "JAVA_HOME="+runtime.JavaHome, "PYSPARK_PYTHON="+runtime.Python)

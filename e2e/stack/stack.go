@@ -39,6 +39,9 @@ type Options struct {
 // QuickJVM turns off the JVM's optimizing compiler, on which a short run spends more processor time than it wins back.
 const QuickJVM = "-XX:TieredStopAtLevel=1"
 
+// QuickDefaults are the lines of spark-defaults.conf that give QuickJVM to every driver and executor.
+const QuickDefaults = "spark.driver.defaultJavaOptions " + QuickJVM + "\nspark.executor.defaultJavaOptions " + QuickJVM + "\n"
+
 func (o Options) flags() []string {
 	flags := []string{"--secure=" + strconv.FormatBool(o.Secure)}
 	for name, value := range map[string]int{"--servers": o.Servers, "--workers": o.Workers, "--worker-cu": o.WorkerCU} {
@@ -102,8 +105,7 @@ func Launch(options Options) (*Stack, error) {
 		}
 	}
 	if options.QuickJVMs {
-		defaults := fmt.Appendf(nil, "spark.driver.defaultJavaOptions %s\nspark.executor.defaultJavaOptions %[1]s\n", QuickJVM)
-		if err := errors.Join(os.Mkdir(s.Path("spark-conf"), 0o755), os.WriteFile(s.Path("spark-conf", "spark-defaults.conf"), defaults, 0o644)); err != nil {
+		if err := errors.Join(os.Mkdir(s.Path("spark-conf"), 0o755), os.WriteFile(s.Path("spark-conf", "spark-defaults.conf"), []byte(QuickDefaults), 0o644)); err != nil {
 			return nil, err
 		}
 	}
