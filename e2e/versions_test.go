@@ -48,7 +48,7 @@ print("Spark", spark.version, "on Java", java, teams, spark.range(10).groupBy().
 
 func TestTheOldestSparksAndJavasServe(t *testing.T) {
 	tools := oldestTools(t)
-	s := stack.Start(t, stack.Options{Workers: 1, QuickJVMs: true, Prepare: func(cmd *exec.Cmd, _ string) { cmd.Dir = tools }})
+	s := stack.Start(t, stack.Options{Workers: 1, QuickJVMs: true, SteadyWarmUps: true, Prepare: func(cmd *exec.Cmd, _ string) { cmd.Dir = tools }})
 
 	for _, c := range []struct{ runtime, want string }{{"3.5", "Spark 3.5.5 on Java 11"}, {"4.0", "Spark 4.0.1 on Java 17"}} {
 		t.Run("WarmJobOn"+c.runtime, func(t *testing.T) {

@@ -34,6 +34,9 @@ type Options struct {
 	Binary string
 	// QuickJVMs gives every driver and executor the options QuickJVM.
 	QuickJVMs bool
+	// SteadyWarmUps keeps slots that warm up together from pausing for each other. It lowers the
+	// whole stack's priority by one step, since a warm-up gives way only to work of normal priority.
+	SteadyWarmUps bool
 }
 
 // QuickJVM turns off the JVM's optimizing compiler, on which a short run spends more processor time than it wins back.
@@ -124,6 +127,9 @@ func (s *Stack) Path(parts ...string) string {
 // It replaces the clients.
 func (s *Stack) Up() error {
 	cmd := exec.Command(s.Binary, append([]string{"dev", "--dir", s.Dir}, s.options.flags()...)...)
+	if s.options.SteadyWarmUps {
+		cmd = exec.Command("nice", append([]string{"-n", "1"}, cmd.Args...)...)
+	}
 	if s.options.Prepare != nil {
 		s.options.Prepare(cmd, s.Dir)
 	}
