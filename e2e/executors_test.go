@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/sparkyard/sparkyard/e2e/stack"
 	"github.com/sparkyard/sparkyard/fsm/model"
 	"github.com/sparkyard/sparkyard/scheduler/api"
 )
@@ -62,8 +63,9 @@ print("gathered", gather(spark, 3), spark.sparkContext.getConf().get("spark.dyna
 }
 
 func TestAWarmExecutorStaysWarmUnlessCodeSetsWhatItsJVMHasRead(t *testing.T) {
-	y := newYard(t)
-	y.apply(poolOf("coded", 1, 1, 1))
+	y := &yard{Stack: stack.Start(t, stack.Options{Workers: 1, QuickJVMs: true, SteadyWarmUps: true}), t: t, dir: t.TempDir()}
+	// The slots of both runs warm up at once.
+	y.apply(poolOf("coded", 1, 2, 2))
 	t.Cleanup(func() { y.cli("pool", "delete", "coded") })
 	app := y.file("app.py", executorProbe+`
 import sys
@@ -72,15 +74,17 @@ shift, region, command = on_executor(spark, SHIFT="getenv", region="getProperty"
 print(shift, region, "warm" if "Standby" in command else "cold", gather(spark, 1))
 `)
 	y.cli("pool", "start", "coded").OK(t)
+	awaitPool(t, y.Stack, "coded", "is warm", func(p api.Pool) bool { return p.Warm == 4 })
 	for _, c := range []struct{ shift, options, want string }{
 		{"early", "", "early null warm ['0']\n"},
 		{"late", "-Dregion=south", "late south cold ['0']\n"},
 	} {
-		awaitPool(t, y.Stack, "coded", "is warm", func(p api.Pool) bool { return p.Warm == 2 })
 		if got := y.submit("--pool", "coded", "--name", c.shift, "--num-executors", "1", app, c.shift, c.options).OK(t); got != c.want {
 			t.Errorf("with the options %q, the run printed %q, want %q", c.options, got, c.want)
 		}
-		y.released(y.runNamed(c.shift), model.RunSucceeded)
+		if run := y.released(y.runNamed(c.shift), model.RunSucceeded); !run.Start.Warm {
+			t.Errorf("the start was %+v", run.Start)
+		}
 	}
 }
 
