@@ -9,23 +9,35 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/sparkyard/sparkyard/e2e/stack"
 	"github.com/sparkyard/sparkyard/scheduler/dev/devtest"
 )
 
-// shell runs a script in a folder, with the checkout in $CHECKOUT. It has no
-// time limit of its own, since it may compile from nothing.
+// startShell starts a script in a folder, with the checkout in $CHECKOUT. The function waits for it, and returns
+// its output. It has no time limit of its own, since the script may compile from nothing.
+func startShell(t *testing.T, dir, script string) (wait func() string) {
+	t.Helper()
+	var output strings.Builder
+	cmd := exec.CommandContext(t.Context(), "sh", "-ec", script)
+	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = dir, append(os.Environ(), "CHECKOUT="+stack.Root()), &output, &output
+	if err := cmd.Start(); err != nil {
+		t.Fatal(err)
+	}
+	return func() string {
+		t.Helper()
+		if err := cmd.Wait(); err != nil {
+			t.Fatalf("%s\n%v\n%s", script, err, &output)
+		}
+		return output.String()
+	}
+}
+
 func shell(t *testing.T, dir, script string) string {
 	t.Helper()
-	cmd := exec.CommandContext(t.Context(), "sh", "-ec", script)
-	cmd.Dir, cmd.Env = dir, append(os.Environ(), "CHECKOUT="+stack.Root())
-	output, err := cmd.CombinedOutput()
-	if err != nil {
-		t.Fatalf("%s\n%v\n%s", script, err, output)
-	}
-	return string(output)
+	return startShell(t, dir, script)()
 }
 
 // runsTheDemo starts a stack with a binary that has nothing beside it but the programs on PATH.
@@ -36,12 +48,14 @@ func runsTheDemo(t *testing.T, binary string) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	t.Chdir(home)
-	t.Setenv("PATH", filepath.Join(tools, "hashicorp", "bin")+":"+filepath.Dir(spark.Python)+":"+os.Getenv("PATH"))
-	t.Setenv("SPARK_HOME", spark.SparkHome)
-	t.Setenv("JAVA_HOME", spark.JavaHome)
-	y := &yard{Stack: stack.Start(t, stack.Options{Binary: binary, Workers: 1}), t: t}
-	y.contains(y.submit("--num-executors", "1", "--files", "orders.csv", "revenue.py", "orders.csv").OK(t), "| south|     3|2218.50|")
+	y := &yard{t: t, Stack: stack.Start(t, stack.Options{Binary: binary, Workers: 1, Prepare: func(cmd *exec.Cmd, _ string) {
+		cmd.Dir = home
+		cmd.Env = append(cmd.Environ(), "SPARK_HOME="+spark.SparkHome, "JAVA_HOME="+spark.JavaHome,
+			"PATH="+filepath.Join(tools, "hashicorp", "bin")+":"+filepath.Dir(spark.Python)+":"+os.Getenv("PATH"))
+	}})}
+	submit := y.Command(binary, "submit", "--num-executors", "1", "--files", "orders.csv", "revenue.py", "orders.csv")
+	submit.Dir = home
+	y.contains(stack.Background(t, submit).Wait(t).OK(t), "| south|     3|2218.50|")
 }
 
 // The tests in hosts install from the archive, and run jobs with it.
@@ -70,7 +84,7 @@ ls monitoring docs policies`)
 func TestGoInstallFromACloneRunsAJob(t *testing.T) {
 	dir := t.TempDir()
 	// The repository is made anew, so that it has uncommitted changes too, but nothing that git ignores.
-	shell(t, dir, `
+	installed := startShell(t, dir, `
 git init --quiet --bare origin.git
 (
 	export GIT_DIR="$PWD/origin.git" GIT_WORK_TREE="$CHECKOUT"
@@ -78,7 +92,11 @@ git init --quiet --bare origin.git
 	git -c user.name=test -c user.email=test@example.invalid -c commit.gpgsign=false commit --quiet --no-verify --message Test
 )
 git clone --quiet "file://$PWD/origin.git" clone
-CGO_ENABLED=0 GOBIN="$PWD/bin" go -C clone install ./cmd/sparkyard
+CGO_ENABLED=0 GOBIN="$PWD/bin" nice -n 19 go -C clone install ./cmd/sparkyard
 rm -rf clone origin.git`)
+	// The test goes on after all the others, which leave it the processor time to compile. As the
+	// package's only parallel test, it then runs alone.
+	t.Parallel()
+	installed()
 	runsTheDemo(t, filepath.Join(dir, "bin", "sparkyard"))
 }
