@@ -20,6 +20,9 @@ E2E_PACKAGES = $(filter-out ./e2e/hosts/%,$(sort $(dir $(shell grep -rl --includ
 # TESTFLAGS='-run Dev -v' narrows any of the test targets.
 TESTFLAGS ?=
 
+# `make lint` runs all of vet. Here its few checks would go through every dependency again, for each set of build flags.
+GOTEST := go test -vet=off
+
 # What `make dist` builds. On macOS the binary serves as the client.
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
 PLATFORMS ?= linux_amd64 linux_arm64 darwin_amd64 darwin_arm64
@@ -104,19 +107,19 @@ test:
 endif
 
 test-unit:
-	go test $(TESTFLAGS) ./...
+	$(GOTEST) $(TESTFLAGS) ./...
 
 # The unit tests under the race detector, which needs a C compiler.
 test-race:
-	CGO_ENABLED=1 GORACE=atexit_sleep_ms=0 go test -race -timeout 30m $(TESTFLAGS) ./...
+	CGO_ENABLED=1 GORACE=atexit_sleep_ms=0 $(GOTEST) -race -timeout 30m $(TESTFLAGS) ./...
 
 # One package at a time, since each starts JVMs or a whole stack.
 test-e2e: test-tools
-	go test -tags e2e -p 1 -count 1 -timeout 60m $(TESTFLAGS) $(E2E_PACKAGES)
+	$(GOTEST) -tags e2e -p 1 -count 1 -timeout 60m $(TESTFLAGS) $(E2E_PACKAGES)
 
 # An installation on several hosts, which are network namespaces, and tasks in containers.
 test-hosts: host-tools tools .tools/docker/.ready
-	go test -tags e2e -p 1 -count 1 -timeout 30m $(TESTFLAGS) ./e2e/hosts/...
+	$(GOTEST) -tags e2e -p 1 -count 1 -timeout 30m $(TESTFLAGS) ./e2e/hosts/...
 
 # All of PySpark's documented examples, of which test-e2e runs a sample.
 test-doctests: tools
