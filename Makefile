@@ -113,8 +113,8 @@ test-unit:
 test-race:
 	CGO_ENABLED=1 GORACE=atexit_sleep_ms=0 $(GOTEST) -race -timeout 30m $(TESTFLAGS) ./...
 
-# One package at a time, since each starts JVMs or a whole stack.
-test-e2e: test-tools
+# One package at a time, since each starts JVMs or a whole stack. That goes for compiling too, so build does most of it.
+test-e2e: test-tools build
 	$(GOTEST) -tags e2e -p 1 -count 1 -timeout 60m $(TESTFLAGS) $(E2E_PACKAGES)
 
 # An installation on several hosts, which are network namespaces, and tasks in containers.
