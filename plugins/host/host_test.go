@@ -134,7 +134,8 @@ func TestWhatCannotStartSaysWhy(t *testing.T) {
 		failsWith(t, folder.Start(t.Context(), name), words)
 	}
 	silent, _ := install(t, "sleep 600")
-	failsWith(t, opened(t, Options{Dir: silent, StartTimeout: 50 * time.Millisecond}).Start(t.Context(), "p"), "no handshake within 50ms")
+	// If the time is up before the script has even started, the failure comes only after go-plugin's own minute.
+	failsWith(t, opened(t, Options{Dir: silent, StartTimeout: time.Second}).Start(t.Context(), "p"), "no handshake within 1s")
 	failsWith(t, opened(t, Options{}).Start(t.Context(), "p"), "names no plugin folder")
 	_, err := Open(bare, Options{Dir: filepath.Join(dir, "absent")})
 	failsWith(t, err, "plugin folder: ")
