@@ -110,8 +110,10 @@ test-unit:
 	$(GOTEST) $(TESTFLAGS) ./...
 
 # The unit tests under the race detector, which needs a C compiler.
+# The planner's properties get fewer seeds there, so they also run without it.
 test-race:
 	CGO_ENABLED=1 GORACE=atexit_sleep_ms=0 $(GOTEST) -race -timeout 30m $(TESTFLAGS) ./...
+	$(GOTEST) $(TESTFLAGS) ./scheduler/internal/decide/plan
 
 # One package at a time, since each starts JVMs or a whole stack. That goes for compiling too, so build does most of it.
 test-e2e: test-tools build

@@ -15,7 +15,7 @@ import (
 // The world checks the invariants after every command, that the FSM takes every
 // step of every plan, and that planning comes to rest.
 func TestPoolsUnderRandomEvents(t *testing.T) {
-	for seed := range uint64(poolSeeds) {
+	for seed := range uint64(*seeds / 2) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			w, random := newPoolWorld(t), rand.New(rand.NewPCG(seed, 0))
 			own := fsmtest.NewGroup("own", 2, 6)
@@ -40,8 +40,6 @@ func TestPoolsUnderRandomEvents(t *testing.T) {
 		})
 	}
 }
-
-const poolSeeds = 30
 
 func (w *world) disturb(random *rand.Rand) {
 	group := []string{"etl", "own"}[random.IntN(2)]
