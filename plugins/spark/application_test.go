@@ -32,8 +32,9 @@ type installation struct {
 	version, env, home, dir string
 }
 
-// onEachSpark tests the versions side by side, since each mostly waits for one JVM.
+// onEachSpark tests the versions beside each other and other tests, since each mostly waits for one JVM.
 func onEachSpark(t *testing.T, test func(*testing.T, installation)) {
+	t.Parallel()
 	for _, tool := range []struct{ name, version string }{{"spark3", "3.5.5"}, {"spark4", "4.1.2"}} {
 		t.Run(tool.version, func(t *testing.T) {
 			t.Parallel()

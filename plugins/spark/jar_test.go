@@ -11,6 +11,7 @@ import (
 )
 
 func TestJarMatchesItsSource(t *testing.T) {
+	t.Parallel()
 	built, err := jarbuild.Build(t.Context(), "java", "../../.tools/spark4")
 	if err != nil {
 		t.Fatal(err)

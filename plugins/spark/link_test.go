@@ -52,6 +52,7 @@ func jdk(t *testing.T, program string, args ...string) string {
 }
 
 func TestJarLinksAgainstEachTestedSpark(t *testing.T) {
+	t.Parallel()
 	dir := t.TempDir()
 	jar := filepath.Join(dir, spark.JarName)
 	check(t, os.WriteFile(jar, spark.Jar, 0o600))
@@ -90,6 +91,7 @@ func TestJarLinksAgainstEachTestedSpark(t *testing.T) {
 }
 
 func TestJVMOptionsAreThoseThatSparkWouldGive(t *testing.T) {
+	t.Parallel()
 	for _, minor := range model.TestedMinors {
 		home := homeOf(t, minor)
 		got, err := spark.JVMOptions(home)
@@ -101,6 +103,7 @@ func TestJVMOptionsAreThoseThatSparkWouldGive(t *testing.T) {
 	}
 }
 
+// This test replaces spark.Jar, so it must not be parallel.
 func TestARunEndsWhenTheClusterManagerDoesNotLink(t *testing.T) {
 	whole := spark.Jar
 	t.Cleanup(func() { spark.Jar = whole })

@@ -13,6 +13,7 @@ import (
 )
 
 func TestAJVMIsKeptOnlyIfItsRunCanBeUndone(t *testing.T) {
+	t.Parallel()
 	home, built := homeOf(t, builtOn), t.TempDir()
 	jar := filepath.Join(built, spark.JarName)
 	check(t, os.WriteFile(jar, spark.Jar, 0o600))
