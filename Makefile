@@ -17,6 +17,9 @@ PACKAGES_pychecks := ruff=0.16.9 mypy=1.20.0 python=3.12
 # The packages with tests that need Nomad, Consul or a JVM, less those of test-hosts.
 E2E_PACKAGES = $(filter-out ./e2e/hosts/%,$(sort $(dir $(shell grep -rl --include='*_test.go' '^//go:build e2e' ./cmd ./e2e ./fsm ./jobspecs ./plugins ./scheduler))))
 
+# Those of them that start no stack and mostly wait, the longest first.
+LIGHT_PACKAGES := $(addprefix ./scheduler/,internal/front/ui/ internal/node/classdata/ internal/front/metrics/ cli/ internal/edge/consul/)
+
 # TESTFLAGS='-run Dev -v' narrows any of the test targets.
 TESTFLAGS ?=
 
@@ -117,7 +120,8 @@ test-race:
 
 # One package at a time, since each starts JVMs or a whole stack. That goes for compiling too, so build does most of it.
 test-e2e: test-tools build
-	$(GOTEST) -tags e2e -p 1 -count 1 -timeout 60m $(TESTFLAGS) $(E2E_PACKAGES)
+	$(GOTEST) -tags e2e -p 1 -count 1 -timeout 60m $(TESTFLAGS) $(filter-out $(LIGHT_PACKAGES),$(E2E_PACKAGES))
+	$(GOTEST) -tags e2e -p 2 -count 1 -timeout 30m $(TESTFLAGS) $(LIGHT_PACKAGES)
 
 # An installation on several hosts, which are network namespaces, and tasks in containers.
 test-hosts: host-tools tools .tools/docker/.ready
