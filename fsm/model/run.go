@@ -232,6 +232,9 @@ type Driver struct {
 	UI    string `json:"ui,omitempty"`
 }
 
+// Local reports whether the latest SparkContext had a local master, and so ran its tasks in the driver.
+func (d Driver) Local() bool { return strings.HasPrefix(d.AppID, "local-") }
+
 type LostExecutor struct {
 	Number   int       `json:"number"`
 	Cause    string    `json:"cause"`

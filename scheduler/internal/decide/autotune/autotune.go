@@ -117,7 +117,7 @@ func (r Request) afterFailure(t model.Tuning, last *model.Run) (_ model.Tuning, 
 	}
 	t.Before = r.Asked
 	lack, found := ShortageOf(last.CauseKind, last.Cause)
-	if lack = lack.In(had); found && *t.Chosen.Of(lack.Role) == *had.Of(lack.Role) {
+	if lack = lack.In(had, last.Driver); found && *t.Chosen.Of(lack.Role) == *had.Of(lack.Role) {
 		var err error
 		why = fmt.Sprintf("the %s of %s ran out of memory", lack.Role, last.ID)
 		if t.Chosen, err = Larger(t.Chosen, lack, r.Limits); err != nil {

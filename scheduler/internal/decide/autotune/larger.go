@@ -30,10 +30,10 @@ func ShortageOf(kind model.CauseKind, cause string) (Shortage, bool) {
 	return Shortage{Role: model.Role(cmp.Or(found[1], found[3])), Heap: found[2] == "memory"}, true
 }
 
-// In returns the shortage as it applies to a run with these sizes. A driver with a local master calls itself an
-// executor, and a plain script has no heap, whatever a JVM that it started has said.
-func (s Shortage) In(sizes model.Sizes) Shortage {
-	if sizes.Executors == 0 {
+// In returns the shortage as it applies to a run with these sizes and this driver. A driver with a local master calls
+// itself an executor, and a plain script has no heap, whatever a JVM that it started has said.
+func (s Shortage) In(sizes model.Sizes, driver model.Driver) Shortage {
+	if sizes.Executors == 0 || driver.Local() {
 		s.Role = model.RoleDriver
 	}
 	s.Heap = s.Heap && sizes.Of(s.Role).HeapMB > 0

@@ -116,6 +116,25 @@ func TestARetryGetsMoreOfTheMemoryThatItLackedWithinItsGroup(t *testing.T) {
 	}
 }
 
+func TestALocalMasterGetsMoreMemoryForItsDriverAndNotForItsExecutors(t *testing.T) {
+	s, ctx := apitest.Start(t), t.Context()
+	asked := []string{"spark.executor.instances", "1", api.ConfAutotune, "true", api.ConfMaxAttempts, "2", api.ConfRetryBackoff, "1ms"}
+	runOut := func(id, task string, driverCU int) {
+		t.Helper()
+		driver, got := s.Launch(id, task)
+		if got.Spec.DriverSize.CU != driverCU || got.Spec.ExecutorSize.CU != 1 {
+			t.Fatalf("%s of %s has a driver of %+v and executors of %+v", task, id, got.Spec.DriverSize, got.Spec.ExecutorSize)
+		}
+		s.Check(errorOf(protocol.SyncDriver(ctx, driver, spark.DriverReport{Driver: model.Driver{AppID: "local-1"}})))
+		s.Check(protocol.ReportExit(ctx, driver, filledHeap(model.RoleExecutor)))
+	}
+	id := s.Queue(s.Admin, asked...)
+	runOut(id, "driver-1", 1)
+	runOut(id, "driver-2", 2)
+	timelineSays(t, s, id, "released")
+	runOut(s.Queue(s.Admin, asked...), "driver-1", 4)
+}
+
 func TestAutotuneSizesARunFromItsOwnEarlierOnesAndKeepsItsParallelism(t *testing.T) {
 	s, ctx := apitest.Start(t), t.Context()
 	s.Check(applyHCL(t, s.Admin, `group "tuned" { autotune = true }`))

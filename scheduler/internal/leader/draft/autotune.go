@@ -39,7 +39,7 @@ func PlanNextAttempt(state *fsm.State, sealer *sealing.Sealer, end *fsm.EndTask)
 		return // The next attempt fails to start, and names this cause.
 	}
 	had := settings.SizesOf(settings.Resized(spec, run.Sizes), run.InitialExecutors)
-	lack = lack.In(had)
+	lack = lack.In(had, run.Driver)
 	end.Next = &fsm.NextAttempt{Role: lack.Role}
 	if larger, err := autotune.Larger(had, lack, limitsOf(state, run)); err != nil {
 		end.Next.Note = fmt.Sprintf("the next attempt cannot have more memory for its %s: %v", lack.Role, err)
