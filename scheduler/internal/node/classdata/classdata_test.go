@@ -11,6 +11,7 @@ import (
 	"sync"
 	"syscall"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/sparkyard/sparkyard/fsm/model"
@@ -113,6 +114,19 @@ func TestAStopEndsTheBuildAndLeavesNoArchive(t *testing.T) {
 	check(t, err)
 	if left, _ := filepath.Glob(filepath.Join(r.Cache, "*", "*")); syscall.Kill(pid, 0) == nil || len(left) > 0 {
 		t.Errorf("process %d still runs, or files are left: %q", pid, left)
+	}
+}
+
+func TestABuildThatKeepsFailingIsTriedLessAndLessOften(t *testing.T) {
+	r := standIn(t, "#!/bin/sh\necho >>\"$0.tries\"\nexit 1\n")
+	synctest.Test(t, func(t *testing.T) {
+		// The tries come after 0, 1, 4 to 5 and 16 to 21 hours, and the next after 64 at the earliest.
+		ctx, stop := context.WithTimeout(t.Context(), 60*time.Hour+time.Minute)
+		defer stop()
+		classdata.Keep(ctx, []model.Runtime{r})
+	})
+	if tries, err := os.ReadFile(filepath.Join(r.JavaHome, "bin", "java.tries")); len(tries) != 4 {
+		t.Errorf("%d tries in 60 hours, want 4: %v", len(tries), err)
 	}
 }
 

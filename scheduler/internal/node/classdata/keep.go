@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"slices"
 	"syscall"
 	"time"
 
@@ -17,6 +18,8 @@ import (
 const (
 	// An archive goes stale when Spark's jars or the JDK are changed in place.
 	checkEvery = time.Hour
+	// longestPause bounds the wait after a build that keeps failing. Each try may cost minutes of processor time.
+	longestPause = 7 * 24 * time.Hour
 	// unusedFor is how long an archive stays after the last worker that offered its runtime.
 	unusedFor = 30 * 24 * time.Hour
 	lockEvery = time.Second
@@ -39,13 +42,18 @@ func Prepare(cache string) error {
 
 // Keep sees to it that each runtime with a cache folder has a valid archive, until ctx ends.
 func Keep(ctx context.Context, runtimes []model.Runtime) {
+	backoffs := slices.Repeat([]loop.Backoff{{Min: checkEvery, Max: longestPause, Factor: 4}}, len(runtimes))
+	notBefore := make([]time.Time, len(runtimes))
 	for more := true; more; more = loop.Sleep(ctx, checkEvery) {
-		for _, r := range runtimes {
-			if r.Cache == "" {
+		for i, r := range runtimes {
+			if r.Cache == "" || time.Now().Before(notBefore[i]) {
 				continue
 			}
-			if err := Ensure(ctx, r); err != nil && ctx.Err() == nil {
-				slog.Warn("cannot build a class-data archive, so tasks start more slowly", "spark", r.Version, "error", err)
+			if err := Ensure(ctx, r); err == nil {
+				backoffs[i].Reset()
+			} else if ctx.Err() == nil {
+				notBefore[i] = time.Now().Add(backoffs[i].Next())
+				slog.Warn("cannot build a class-data archive, so tasks start more slowly", "spark", r.Version, "retry_after", notBefore[i], "error", err)
 			}
 		}
 	}
