@@ -10,6 +10,7 @@ import (
 	"io"
 	"maps"
 	"os"
+	"slices"
 
 	"github.com/sparkyard/sparkyard/fsm/model"
 	"github.com/sparkyard/sparkyard/jobspecs/conffiles"
@@ -41,12 +42,11 @@ type past struct {
 
 // secretsDigest covers all credentials that a run brings, apart from those that are made for it alone.
 func (t *task) secretsDigest() [sha256.Size]byte {
-	conf, hidden := maps.Clone(t.Spec.Conf), map[string]string{}
-	delete(conf, "spark.authenticate.secret")
-	for _, key := range t.Spec.Hidden {
-		hidden[key] = conf[key]
-	}
-	all, _ := json.Marshal([]any{secrets.Values(conf), hidden, t.Spec.ConfigFiles}) // These types cannot fail.
+	conf := maps.Clone(t.Spec.Conf)
+	maps.DeleteFunc(conf, func(key, value string) bool {
+		return key == "spark.authenticate.secret" || !secrets.IsSecret(key, value) && !slices.Contains(t.Spec.Hidden, key)
+	})
+	all, _ := json.Marshal([]any{conf, t.Spec.ConfigFiles}) // These types cannot fail.
 	return sha256.Sum256(all)
 }
 

@@ -88,7 +88,7 @@ sh -c 'sleep 600 & echo $! > "$0/stray"' "$OUT"`)
 func TestARunWithOtherSecretsGetsANewJVM(t *testing.T) {
 	r := newReuseRig(t)
 	var jvms, ids []string
-	for i, password := range []string{"plum-4-orchard", "plum-4-orchard", "pear-5-orchard"} {
+	for i, password := range []string{"plum-4-orchard", "plum-4-orchard", "pear-5-orchard", "1234", "5678"} {
 		id := r.submitScript(`echo $$`, "spark.db.password", password)
 		if i == 0 {
 			r.launch(id + "-driver-1")
@@ -96,7 +96,8 @@ func TestARunWithOtherSecretsGetsANewJVM(t *testing.T) {
 		r.ended(id)
 		jvms, ids = append(jvms, r.log(id, "", api.Stdout)), append(ids, id)
 	}
-	if jvms[0] != jvms[1] || jvms[1] == jvms[2] {
+	// The last two are too short to be masked in logs, and count all the same.
+	if jvms[0] != jvms[1] || jvms[1] == jvms[2] || jvms[3] == jvms[4] {
 		t.Errorf("the runs had the JVMs %q", jvms)
 	}
 	if start := r.State().Run(ids[2]).Start; start.Warm || !strings.Contains(start.Reason, "secrets") {
