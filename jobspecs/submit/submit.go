@@ -104,6 +104,7 @@ func (p *parser) settings(getenv func(string) string) (map[string]string, error)
 			conf[key] = value
 		}
 	}
+	var file map[string]string
 	if p.propertiesFile == "" || p.loadDefaults {
 		defaults, err := readDefaults(getenv)
 		if err != nil {
@@ -112,8 +113,8 @@ func (p *parser) settings(getenv func(string) string) (map[string]string, error)
 		settings.Overlay(conf, defaults)
 	}
 	if p.propertiesFile != "" {
-		file, err := ReadProperties(p.propertiesFile)
-		if err != nil {
+		var err error
+		if file, err = ReadProperties(p.propertiesFile); err != nil {
 			return nil, err
 		}
 		settings.Overlay(conf, file)
@@ -121,7 +122,25 @@ func (p *parser) settings(getenv func(string) string) (map[string]string, error)
 	// The command line is one layer, so that a conflict within it is refused.
 	maps.Copy(p.conf, p.flagConf)
 	settings.Overlay(conf, p.conf)
+	if p.Submission.Replace {
+		return conf, checkOwnName(conf, p.conf, file)
+	}
 	return conf, nil
+}
+
+// checkOwnName refuses the settings of a replacement whose name comes from none of the layers that were given for it.
+// The servers cannot tell, since they get the merged settings.
+func checkOwnName(conf map[string]string, given ...map[string]string) error {
+	key := confFlags["--name"]
+	if !settings.HasName(conf) {
+		// A saved application then gives the name.
+		key = runspec.ConfApplication
+	}
+	if name := settings.Named(key, conf); name != settings.Named(key, given...) {
+		return fmt.Errorf("--replace needs --name, to say which run it replaces; %s is %s only by your spark-defaults.conf, so unrelated runs may share it",
+			key, secrets.Quote(name))
+	}
+	return nil
 }
 
 // takeMaster acts on the master URL and the deploy mode. Another master that comes

@@ -252,3 +252,31 @@ func TestBadCommandLines(t *testing.T) {
 	refused(t, "argument 1 is 131072 bytes long", "app.py", strings.Repeat("x", 128<<10))
 	refused(t, "the limit is 384 KiB", "--conf", "spark.x="+strings.Repeat("x", 400<<10), "app.py")
 }
+
+func TestADefaultNameReplacesNothing(t *testing.T) {
+	folder(t, "app.py")
+	write(t, "named/spark-defaults.conf", "spark.app.name mine\n")
+	write(t, "saved/spark-defaults.conf", runspec.ConfApplication+" mine\n")
+	write(t, "own.conf", "spark.app.name mine\n")
+	write(t, "other.conf", "spark.executor.memory 2g\n")
+	for _, c := range []struct {
+		defaults, flags string
+		refused         bool
+	}{
+		{"named", "", false},
+		{"named", "--replace", true},
+		{"named", "--replace --application clicks", true},
+		{"named", "--replace --properties-file other.conf --load-spark-defaults", true},
+		{"named", "--replace --name mine", false},
+		{"named", "--replace --conf spark.app.name=clicks", false},
+		{"named", "--replace --properties-file own.conf --load-spark-defaults", false},
+		{"saved", "--replace", true},
+		{"saved", "--replace --name clicks", false},
+		{"saved", "--replace --application mine", false},
+	} {
+		_, err := submit.Parse(strings.Fields(c.flags+" app.py"), env{"SPARK_CONF_DIR": c.defaults}.get)
+		if (err != nil) != c.refused || c.refused && !strings.Contains(err.Error(), `is "mine" only by your spark-defaults.conf`) {
+			t.Errorf("%+v: %v", c, err)
+		}
+	}
+}

@@ -172,3 +172,21 @@ func TestAGroupsDefaultNameReplacesNothing(t *testing.T) {
 	submission := api.Submission{Program: apitest.Program(api.ConfGroup, "etl"), Replace: true}
 	refused(t, errorOf(s.Admin.Submit(t.Context(), submission)), http.StatusBadRequest, "--replace needs --name")
 }
+
+func TestOnlyANameOfTheSubmissionsOwnReplaces(t *testing.T) {
+	s, ctx := apitest.Start(t), t.Context()
+	first := s.Queue(s.Admin, "spark.app.name", "mine")
+	driver, _ := s.Launch(first, "driver-1")
+	s.Check(protocol.ReportExit(ctx, driver, crashed))
+	rerun := api.Submission{Rerun: first, Replace: true}
+	refused(t, errorOf(s.Admin.Submit(ctx, rerun)), http.StatusBadRequest, "--replace needs --name on a rerun", `"mine"`)
+	rerun.Conf = map[string]string{"spark.app.name": "mine"}
+	s.Check(errorOf(s.Admin.Submit(ctx, rerun)))
+
+	s.Check(applyHCL(t, s.Admin, "group \"etl\" {}\napplication \"clicks\" { group = \"etl\" }"))
+	saved := api.Submission{Program: apitest.Program(api.ConfApplication, "clicks"), Replace: true}
+	s.Check(errorOf(s.Admin.Preview(ctx, saved)))
+	// An empty --name takes the application's away, which leaves that of the file.
+	saved.Conf["spark.app.name"] = ""
+	refused(t, errorOf(s.Admin.Preview(ctx, saved)), http.StatusBadRequest, "--replace needs --name")
+}

@@ -30,6 +30,8 @@ func (s *Service) withRerun(ctx context.Context, caller access.Caller, submissio
 		return submission, fsm.Refuse(fsm.ErrInvalid, "%s ran in %s mode, where Sparkyard does not start the driver; start it as you did before", run.ID, run.Mode)
 	case submission.Main != model.Resource{} || len(submission.ConfigFiles) > 0 || submission.Mode == model.ModeClient:
 		return submission, fsm.Refuse(fsm.ErrInvalid, "a rerun keeps its application, configuration files and mode; to change them, submit anew")
+	case submission.Replace && !settings.HasName(submission.Conf):
+		return submission, fsm.Refuse(fsm.ErrInvalid, "--replace needs --name on a rerun too, since the name of %s, %.80q, may be a default that unrelated runs share", run.ID, run.Name)
 	}
 	request, err := s.Sealer.OpenRequest(run)
 	if err != nil {

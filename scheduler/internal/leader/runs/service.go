@@ -20,6 +20,7 @@ import (
 
 // Drafts turns programs into runs.
 type Drafts interface {
+	WithApplication(state *fsm.State, caller access.Caller, program api.Program) (api.Program, error)
 	Build(state *fsm.State, owner access.Caller, program api.Program, mode model.Mode) (*draft.Draft, error)
 	CheckLevel(ctx context.Context, d *draft.Draft) error
 	Enqueue(ctx context.Context, d *draft.Draft, driver *model.Task) (*model.Run, error)

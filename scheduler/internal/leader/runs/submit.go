@@ -60,9 +60,15 @@ func (s *Service) draft(state *fsm.State, caller access.Caller, submission api.S
 	if err != nil {
 		return nil, err
 	}
-	// A name from the settings of a group or an engine does not count, since unrelated runs share it.
-	if d.Replace = submission.Replace; d.Replace && d.Run.Application == "" && !settings.HasName(submission.Conf) {
-		return nil, fsm.Refuse(fsm.ErrInvalid, "--replace needs --name, to say which run it replaces; unrelated runs may share a file's name such as %.80q", d.Run.Name)
+	if d.Replace = submission.Replace; d.Replace {
+		program, err := s.Drafts.WithApplication(state, caller, submission.Program)
+		if err != nil {
+			return nil, err
+		}
+		// A name from the settings of a group or an engine does not count, since unrelated runs share it.
+		if !settings.HasName(program.Conf) {
+			return nil, fsm.Refuse(fsm.ErrInvalid, "--replace needs --name, to say which run it replaces; unrelated runs may share a file's name such as %.80q", d.Run.Name)
+		}
 	}
 	if d.Run.Mode == model.ModeCluster {
 		d.Submitted = &submission.Program
