@@ -37,7 +37,7 @@ type LogQuery struct {
 
 // Advance makes the query that of the piece after one that it got.
 func (q *LogQuery) Advance(chunk LogChunk) {
-	if q.Tail != nil {
+	if q.Tail != nil || chunk.Offset > 0 {
 		q.Offset, q.Tail = chunk.Offset, nil
 	}
 	q.Offset += int64(len(chunk.Data))
@@ -46,7 +46,7 @@ func (q *LogQuery) Advance(chunk LogChunk) {
 // LogChunk is a piece of a log.
 type LogChunk struct {
 	Task string `json:"task"`
-	// Offset is where in the log Data begins.
+	// Offset is where in the log Data begins. After a Tail of a log that has reached its limit, it may not be the one asked for.
 	Offset int64  `json:"offset,omitempty"`
 	Data   []byte `json:"data"`
 	// Done says that the task has ended and nothing follows Data.

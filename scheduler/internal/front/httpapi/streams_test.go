@@ -142,6 +142,44 @@ func TestATailBeginsWithTheLastLines(t *testing.T) {
 	}
 }
 
+func TestATailOfALogPastItsLimitIsTheLatestOutput(t *testing.T) {
+	s, ctx := apitest.Start(t), t.Context()
+	id := s.Queue(s.Admin)
+	driver, _ := s.Launch(id, "driver-1")
+	put := func(end int64, text string) {
+		s.Check(protocol.PutLogSegment(ctx, driver, api.Stdout, protocol.LatestSegment, protocol.Latest{End: end, Data: []byte(text)}.Encode()))
+	}
+	expect := func(query *api.LogQuery, want string, done bool) {
+		t.Helper()
+		chunk, err := s.Admin.ReadLog(ctx, id, *query)
+		s.Check(err)
+		if query.Advance(chunk); string(chunk.Data) != want || chunk.Done != done {
+			t.Fatalf("got %q and done %t, want %q and %t", chunk.Data, chunk.Done, want, done)
+		}
+	}
+	const gap = "\n[sparkyard: output is left out here, since the log has reached its limit]\n"
+	s.Check(protocol.PutLogSegment(ctx, driver, api.Stdout, 0, []byte("old\n")))
+	put(3<<30, "a\nb\nc\n")
+	put(2<<30, "a call that arrives late\n")
+	for lines, want := range []string{"", "c\n", "b\nc\n", gap + "a\nb\nc\n"} {
+		expect(&api.LogQuery{Tail: &lines}, want, false)
+	}
+	expect(&api.LogQuery{}, "old\n", false)
+
+	follower := &api.LogQuery{Tail: new(1)}
+	expect(follower, "c\n", false)
+	expect(follower, "", false)
+	put(3<<30+2, "b\nc\nd\n")
+	expect(follower, "d\n", false)
+	put(4<<30, "w\nx\ny\n")
+	expect(follower, gap+"w\nx\ny\n", false)
+	put(4<<30+2, "x\ny\nz\n")
+	s.Check(protocol.PutLogSegment(ctx, driver, api.Stdout, 0, []byte("old\nthe stored end\n")))
+	s.Check(protocol.ReportExit(ctx, driver, crashed))
+	expect(follower, "z\n", true)
+	expect(&api.LogQuery{Tail: new(1)}, "the stored end\n", true)
+}
+
 func TestASupervisedRunKeepsTheLogsOfItsLatestAttempts(t *testing.T) {
 	s, ctx := apitest.Start(t), t.Context()
 	id := s.Queue(s.Admin, api.ConfDriverOnly, "true", api.ConfMaxAttempts, "unlimited", api.ConfRetryBackoff, "0")

@@ -12,6 +12,7 @@ import (
 	"github.com/sparkyard/sparkyard/scheduler/internal/leader/access"
 	"github.com/sparkyard/sparkyard/scheduler/internal/leader/commit"
 	"github.com/sparkyard/sparkyard/scheduler/internal/leader/failure"
+	"github.com/sparkyard/sparkyard/scheduler/internal/node/protocol"
 )
 
 // maxLogSegments bounds one stream of one task at 2 GiB. A launcher's own limit is much lower.
@@ -31,11 +32,14 @@ func (s *Service) PutLog(ctx context.Context, token string, stream api.Stream, s
 	if err := cmp.Or(err, checkStream(stream)); err != nil {
 		return err
 	}
+	run := state.Run(task.Run)
+	log := blobs.Log{Run: run, Task: task.Name(), Stream: stream}
+	if segment == protocol.LatestSegment {
+		return s.putLatest(ctx, log, data, ended)
+	}
 	if segment < 0 || segment >= maxLogSegments {
 		return fsm.Refuse(failure.ErrTooLarge, "a log has at most %d segments", maxLogSegments)
 	}
-	run := state.Run(task.Run)
-	log := blobs.Log{Run: run, Task: task.Name(), Stream: stream}
 	if err := s.checkLogWrite(run); err != nil {
 		s.noteOverQuota(ctx, log, segment*api.LogSegmentBytes+int64(len(data)))
 		return err
@@ -74,20 +78,30 @@ func (s *Service) ReadLog(ctx context.Context, caller access.Caller, id string, 
 		grown := s.logGrown(run.ID)
 		log := blobs.Log{Run: run, Task: chunk.Task, Stream: query.Stream}
 		if query.Tail != nil {
-			if query.Offset, err = s.Blobs.TailOffset(ctx, log, *query.Tail); err != nil {
+			if query.Offset, err = s.tailOffset(ctx, log, *query.Tail, ended); err != nil {
 				return chunk, failure.Unavailable(failure.BlobStore, err)
 			}
 			query.Task, query.Tail = chunk.Task, nil
 		}
-		data, full, err := s.Blobs.ReadLog(ctx, log, query.Offset)
-		chunk.Offset, chunk.Data, chunk.Done = query.Offset, data, ended && !full
-		if !full {
-			chunk.Missing = s.missing(log, query.Offset+int64(len(data)), ended)
-		}
-		if _, changed := state.WatchRun(id); err != nil || len(data) > 0 || ended || !commit.Await(ctx, deadline, changed, grown) {
+		chunk.Offset = query.Offset
+		err = s.readChunk(ctx, log, &chunk, ended)
+		if _, changed := state.WatchRun(id); err != nil || len(chunk.Data) > 0 || ended || !commit.Await(ctx, deadline, changed, grown) {
 			return chunk, failure.Unavailable(failure.BlobStore, err)
 		}
 	}
+}
+
+// readChunk fills in a chunk with what there is at its offset.
+func (s *Service) readChunk(ctx context.Context, log blobs.Log, chunk *api.LogChunk, ended bool) error {
+	if chunk.Offset >= latestBase {
+		return s.readLatest(ctx, log, chunk, ended)
+	}
+	data, full, err := s.Blobs.ReadLog(ctx, log, chunk.Offset)
+	chunk.Data, chunk.Done = data, ended && !full
+	if !full {
+		chunk.Missing = s.missing(log, chunk.Offset+int64(len(data)), ended)
+	}
+	return err
 }
 
 // taskEnded reports whether a task has ended or will never start.

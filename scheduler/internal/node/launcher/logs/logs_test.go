@@ -3,12 +3,14 @@ package logs_test
 import (
 	"bytes"
 	"context"
+	"errors"
 	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/sparkyard/sparkyard/scheduler/api"
 	"github.com/sparkyard/sparkyard/scheduler/internal/node/launcher/logs"
+	"github.com/sparkyard/sparkyard/scheduler/internal/node/protocol"
 )
 
 func TestASecretIsMaskedHoweverWritesCutIt(t *testing.T) {
@@ -31,9 +33,13 @@ func TestALogPastItsLimitKeepsItsStartAndItsEnd(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	segments, shipped := make([][]byte, 4), make(chan error)
+	segments, shipped, latest := make([][]byte, 4), make(chan error), make(chan protocol.Latest, 1000)
 	go func() {
 		shipped <- spool.Ship(t.Context(), func(_ context.Context, n int64, data []byte) error {
+			if n == protocol.LatestSegment {
+				latest <- protocol.DecodeLatest(data)
+				return errors.New("an earlier release refuses this")
+			}
 			segments[n] = data
 			return nil
 		})
@@ -43,7 +49,21 @@ func TestALogPastItsLimitKeepsItsStartAndItsEnd(t *testing.T) {
 		_, _ = spool.Write([]byte(line[:5]))
 		_, _ = spool.Write([]byte(line[5:]))
 	}
+	awaitLatest := func() {
+		t.Helper()
+		var got protocol.Latest
+		for got.End < int64(len(text)) {
+			got = <-latest
+		}
+		if got.End != int64(len(text)) || string(got.Data) != text[len(text)-protocol.LatestBytes:] {
+			t.Errorf("the latest output has %d bytes and ends at %d", len(got.Data), got.End)
+		}
+	}
+	awaitLatest()
+	text += "and more\n"
+	_, _ = spool.Write([]byte("and more\n"))
 	spool.Finish()
+	awaitLatest()
 	if err := <-shipped; err != nil {
 		t.Fatal(err)
 	}

@@ -2,9 +2,11 @@ package logs
 
 import (
 	"context"
+	"math"
 	"time"
 
 	"github.com/sparkyard/sparkyard/scheduler/api"
+	"github.com/sparkyard/sparkyard/scheduler/internal/node/protocol"
 )
 
 // A growing segment is sent whole each time, so a stream that keeps writing is
@@ -19,13 +21,23 @@ const (
 // Put stores a segment. It returns an error only when it has given up.
 type Put func(ctx context.Context, segment int64, data []byte) error
 
-// Ship sends the spool as it grows, and returns once it is finished and stored.
+// Ship sends the spool as it grows, and returns once it is finished and stored. Past its limit, it sends the latest
+// output about once a second.
 func (s *Spool) Ship(ctx context.Context, put Put) error {
-	var sent int64
+	var sent, sentLatest int64
 	pause, lastPut := shortPause, time.Time{}
 	for {
 		size, final := s.size()
 		if sent == size {
+			if latest := s.latest(); latest.End > sentLatest {
+				// The log is complete without this, and servers of an earlier release refuse it.
+				_ = put(ctx, protocol.LatestSegment, latest.Encode())
+				sentLatest = latest.End
+				if _, err := s.gather(ctx, math.MaxInt64, longPause); err != nil {
+					return err
+				}
+				continue
+			}
 			if final {
 				return nil
 			}

@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/sparkyard/sparkyard/scheduler/internal/loop"
+	"github.com/sparkyard/sparkyard/scheduler/internal/node/protocol"
 )
 
 const (
@@ -46,6 +47,7 @@ func NewSpool(path string, limit int64) (*Spool, error) {
 func (s *Spool) Write(p []byte) (int, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	defer s.grown.Notify()
 	s.tail = append(s.tail, p...)
 	if len(s.tail) > 2*TailBytes {
 		s.tail = append(s.tail[:0], s.tail[len(s.tail)-TailBytes:]...)
@@ -64,7 +66,6 @@ func (s *Spool) Write(p []byte) (int, error) {
 		s.diskErr, s.skipped = err, int64(len(p)-n)
 		s.ending = fmt.Appendf(nil, "\n[sparkyard: log truncated: %s; its end follows when the task ends]\n", why)
 	}
-	s.grown.Notify()
 	return len(p), nil
 }
 
@@ -93,6 +94,16 @@ func (s *Spool) Err() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.diskErr
+}
+
+// latest returns the newest output of a truncated stream, and otherwise the zero value.
+func (s *Spool) latest() protocol.Latest {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.ending == nil {
+		return protocol.Latest{}
+	}
+	return protocol.Latest{End: s.onDisk + s.skipped, Data: bytes.Clone(s.tail[max(0, len(s.tail)-protocol.LatestBytes):])}
 }
 
 func (s *Spool) size() (size int64, final bool) {
