@@ -2,10 +2,11 @@ package model
 
 import "time"
 
-// TaskSize is runspec.Size as it is stored outside a run's sealed specification.
-type TaskSize struct {
-	CU         int `json:"cu"`
-	Cores      int `json:"cores"`
+// Size is the share of a task's CUs that each part of the process gets.
+type Size struct {
+	CU    int `json:"cu"`
+	Cores int `json:"cores"`
+	// The four parts add up to no more than LimitMB, which Nomad enforces.
 	HeapMB     int `json:"heap_mb"`
 	OverheadMB int `json:"overhead_mb"`
 	PythonMB   int `json:"python_mb,omitempty"`
@@ -15,13 +16,13 @@ type TaskSize struct {
 
 // Sizes are those of a run's driver and of each executor, with the number of executors that it starts with.
 type Sizes struct {
-	Driver    TaskSize `json:"driver"`
-	Executor  TaskSize `json:"executor,omitzero"`
-	Executors int      `json:"executors,omitempty"`
+	Driver    Size `json:"driver"`
+	Executor  Size `json:"executor,omitzero"`
+	Executors int  `json:"executors,omitempty"`
 }
 
 // Of returns the size of a role.
-func (s *Sizes) Of(role Role) *TaskSize {
+func (s *Sizes) Of(role Role) *Size {
 	if role == RoleDriver {
 		return &s.Driver
 	}

@@ -1,16 +1,9 @@
 package runspec
 
+import "github.com/sparkyard/sparkyard/fsm/model"
+
 // Size is the share of a task's CUs that each part of the process gets.
-type Size struct {
-	CU    int `json:"cu"`
-	Cores int `json:"cores"`
-	// The four parts add up to no more than LimitMB, which Nomad enforces.
-	HeapMB     int `json:"heap_mb"`
-	OverheadMB int `json:"overhead_mb"`
-	PythonMB   int `json:"python_mb,omitempty"`
-	OffHeapMB  int `json:"off_heap_mb,omitempty"`
-	LimitMB    int `json:"limit_mb"`
-}
+type Size = model.Size
 
 // Spec is a run's program after the group's settings and packages were added
 // and its sizes settled. The servers keep it sealed.

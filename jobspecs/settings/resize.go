@@ -18,7 +18,7 @@ func FewerTasks(conf map[string]string) bool {
 
 // SizesOf returns the sizes in a specification.
 func SizesOf(spec runspec.Spec, executors int) model.Sizes {
-	return model.Sizes{Driver: model.TaskSize(spec.DriverSize), Executor: model.TaskSize(spec.ExecutorSize), Executors: executors}
+	return model.Sizes{Driver: spec.DriverSize, Executor: spec.ExecutorSize, Executors: executors}
 }
 
 // Resized returns a specification with the sizes that autotune or a retry gave its run, which are nil if neither did.
@@ -31,8 +31,8 @@ func Resized(spec runspec.Spec, sizes *model.Sizes) runspec.Spec {
 	}
 	r := reader{conf: map[string]string{}}
 	maps.Copy(r.conf, spec.Conf)
-	spec.DriverSize, spec.ExecutorSize, spec.Conf = runspec.Size(sizes.Driver), runspec.Size(sizes.Executor), r.conf
-	for role, size := range map[model.Role]model.TaskSize{model.RoleDriver: sizes.Driver, model.RoleExecutor: sizes.Executor} {
+	spec.DriverSize, spec.ExecutorSize, spec.Conf = sizes.Driver, sizes.Executor, r.conf
+	for role, size := range map[model.Role]model.Size{model.RoleDriver: sizes.Driver, model.RoleExecutor: sizes.Executor} {
 		if size.HeapMB > 0 {
 			r.setMB(roleKey(role, "memory"), size.HeapMB)
 			r.setMB(roleKey(role, "memoryOverhead"), size.OverheadMB)

@@ -135,7 +135,7 @@ func (r Request) afterSlowdown(t model.Tuning, again bool, took time.Duration) m
 	if coresOf(back) > coresOf(had) {
 		// Fewer cores are the likely cause, so the driver stays as it is, and the executors' memory may fall again.
 		back.Driver = had.Driver
-		least = model.Sizes{Executor: model.TaskSize{Cores: back.Executor.Cores}, Executors: back.Executors}
+		least = model.Sizes{Executor: model.Size{Cores: back.Executor.Cores}, Executors: back.Executors}
 		t.NeedsIdleCores = true
 	}
 	t.Least, t.LeastRuns = r.atLeast(t.Least, least), holdRuns
@@ -172,7 +172,7 @@ func (r Request) atLeast(sizes, least model.Sizes) model.Sizes {
 }
 
 // taskAtLeast takes the greater number of cores, and the memory of the size that has more.
-func (r Request) taskAtLeast(size, least model.TaskSize) model.TaskSize {
+func (r Request) taskAtLeast(size, least model.Size) model.Size {
 	cores := max(size.Cores, least.Cores)
 	if cmp.Or(cmp.Compare(least.CU, size.CU), cmp.Compare(partsMB(least), partsMB(size))) > 0 {
 		size = least

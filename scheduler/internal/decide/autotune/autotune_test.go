@@ -16,10 +16,10 @@ import (
 
 var unit = model.CUSize{Cores: 1, MemoryMB: 4096}
 
-func size(cores, heapMB int) model.TaskSize {
+func size(cores, heapMB int) model.Size {
 	overhead := max(384, heapMB/10)
 	cu := max(cores, (heapMB+overhead+4095)/4096)
-	return model.TaskSize{CU: cu, Cores: cores, HeapMB: heapMB, OverheadMB: overhead, LimitMB: cu * 4096}
+	return model.Size{CU: cu, Cores: cores, HeapMB: heapMB, OverheadMB: overhead, LimitMB: cu * 4096}
 }
 
 func anySize(model.Sizes) error { return nil }
@@ -210,7 +210,7 @@ func TestEveryChoiceIsAValidSize(t *testing.T) {
 				j.tasks, j.liveMB, j.cpu = rapid.IntRange(1, 40).Draw(t, "tasks"), rapid.IntRange(100, 9000).Draw(t, "live"), rapid.Float64Range(0, 1).Draw(t, "cpu")
 			}
 			sizes := j.run().Sizes
-			for _, s := range []model.TaskSize{sizes.Driver, sizes.Executor} {
+			for _, s := range []model.Size{sizes.Driver, sizes.Executor} {
 				if s.Cores < 1 || s.Cores > s.CU || s.LimitMB != s.CU*4096 || s.HeapMB < 512 || s.HeapMB+s.OverheadMB > s.LimitMB {
 					t.Fatalf("got %+v", s)
 				}
@@ -269,7 +269,7 @@ func TestLargerAddsWhatWasLackingWithinTheLimits(t *testing.T) {
 }
 
 func TestARunWithNoExecutorsGetsMoreMemoryForItsDriver(t *testing.T) {
-	for name, driver := range map[string]model.TaskSize{
+	for name, driver := range map[string]model.Size{
 		"a local master":                   size(1, 3000),
 		"a plain script that starts a JVM": {CU: 1, Cores: 1, PythonMB: 4096, LimitMB: 4096},
 	} {
@@ -278,7 +278,7 @@ func TestARunWithNoExecutorsGetsMoreMemoryForItsDriver(t *testing.T) {
 			ID: "run-1", State: model.RunFailed, Started: 1, Tuning: new(autotune.Choose(request, slices.Values([]*model.Run{}))),
 			CauseKind: model.CauseOutOfMemory, Cause: "out of memory: the executor filled its heap; raise spark.executor.memory",
 		}
-		if got := autotune.Choose(request, slices.Values([]*model.Run{failed})).Chosen; got.Driver.CU != 2 || got.Executor != (model.TaskSize{}) {
+		if got := autotune.Choose(request, slices.Values([]*model.Run{failed})).Chosen; got.Driver.CU != 2 || got.Executor != (model.Size{}) {
 			t.Errorf("%s gets %+v", name, got)
 		}
 	}

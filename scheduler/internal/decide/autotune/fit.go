@@ -102,7 +102,7 @@ func busyCores(used *model.Used) float64 {
 }
 
 // executors finds the size and number that hold so many tasks at once in the fewest CUs. Of equal ones it takes the fewest executors.
-func (r Request) executors(t model.Tuning, slots int, history []*model.Run) (best model.TaskSize, bestCount int) {
+func (r Request) executors(t model.Tuning, slots int, history []*model.Run) (best model.Size, bestCount int) {
 	had, cpus := t.Chosen, history[0].SparkTasks.CPUs
 	fewest := had.Executors
 	if r.fixedCount() {
@@ -123,7 +123,7 @@ func (r Request) executors(t model.Tuning, slots int, history []*model.Run) (bes
 
 // taskSize sizes a role's tasks, given the cores that they need and the number of executors.
 // holds reports whether the size is known to hold what the runs used.
-func (r Request) taskSize(t model.Tuning, role model.Role, cores, executors int, history []*model.Run) (_ model.TaskSize, holds bool) {
+func (r Request) taskSize(t model.Tuning, role model.Role, cores, executors int, history []*model.Run) (_ model.Size, holds bool) {
 	had, asked := *t.Chosen.Of(role), *r.Asked.Of(role)
 	most := r.taskAtLeast(had, asked)
 	need, known := r.needs(role, cores, executors, history)
@@ -151,20 +151,20 @@ func (r Request) taskSize(t model.Tuning, role model.Role, cores, executors int,
 }
 
 // needs is the smallest size that would have held each of the runs, with a margin. The latest must have been measured whole.
-func (r Request) needs(role model.Role, cores, executors int, history []*model.Run) (need model.TaskSize, known bool) {
+func (r Request) needs(role model.Role, cores, executors int, history []*model.Run) (need model.Size, known bool) {
 	for i, run := range history {
 		sizes, crowding := sizesOf(run), 1.0
 		if role == model.RoleExecutor {
 			// Those that remain must hold the cached data of all.
 			crowding = max(1, float64(sizes.Executors)/float64(executors))
 		}
-		asked := runspec.Spec{DriverSize: runspec.Size(run.Tuning.Asked.Driver), ExecutorSize: runspec.Size(run.Tuning.Asked.Executor)}
+		asked := runspec.Spec{DriverSize: run.Tuning.Asked.Driver, ExecutorSize: run.Tuning.Asked.Executor}
 		size, measured := sizing.Of(run, asked, r.Unit).Needs(role, cores, crowding)
 		if !measured && i == 0 {
 			return need, false
 		}
 		if measured {
-			need = r.taskAtLeast(need, model.TaskSize(size))
+			need = r.taskAtLeast(need, size)
 		}
 	}
 	return need, true

@@ -92,7 +92,7 @@ func (l Limits) largerCUs(role model.Role, present, wanted int) (cus []int) {
 }
 
 // addMemory raises a size to more CUs, and gives their memory to the heap or to what is outside it.
-func addMemory(size model.TaskSize, cu int, heap bool, unit model.CUSize) model.TaskSize {
+func addMemory(size model.Size, cu int, heap bool, unit model.CUSize) model.Size {
 	added := cu*unit.MemoryMB - size.LimitMB
 	size.CU, size.LimitMB = cu, size.LimitMB+added
 	switch {
@@ -128,14 +128,14 @@ func Changes(from, to model.Sizes) string {
 		model.Plural(to.Executors, "executor"), describe(to.Executor), from.Executors, describe(from.Executor))
 }
 
-func describe(size model.TaskSize) string {
+func describe(size model.Size) string {
 	if size.HeapMB == 0 {
 		return fmt.Sprintf("%d CU (%s, %d MiB)", size.CU, model.Plural(size.Cores, "core"), size.LimitMB)
 	}
 	return fmt.Sprintf("%d CU (%s, %d MiB heap)", size.CU, model.Plural(size.Cores, "core"), size.HeapMB)
 }
 
-func partsMB(size model.TaskSize) int {
+func partsMB(size model.Size) int {
 	return size.HeapMB + size.OverheadMB + size.PythonMB + size.OffHeapMB
 }
 

@@ -8,7 +8,6 @@ import (
 	"strconv"
 
 	"github.com/sparkyard/sparkyard/fsm/model"
-	"github.com/sparkyard/sparkyard/jobspecs/runspec"
 	"github.com/sparkyard/sparkyard/scheduler/internal/text"
 )
 
@@ -31,7 +30,7 @@ const (
 
 func (r Run) tooLittleMemory(role model.Role) []Finding {
 	use, size, work := r.Used.Of(role), r.Booked(role), r.Used.Spark
-	asked := map[model.Role]model.TaskSize{model.RoleDriver: r.Asked.Driver, model.RoleExecutor: r.Asked.Executor}[role]
+	asked := map[model.Role]model.Size{model.RoleDriver: r.Asked.Driver, model.RoleExecutor: r.Asked.Executor}[role]
 	var evidence string
 	switch {
 	case size.CU == 0:
@@ -149,7 +148,7 @@ func (r Run) idleExecutors(work *model.SparkWork) []Finding {
 	return nil
 }
 
-func (r Run) tooMuchMemory(role model.Role, size runspec.Size) []Finding {
+func (r Run) tooMuchMemory(role model.Role, size model.Size) []Finding {
 	return []Finding{{
 		Rule: TooMuchMemory, Role: role, Evidence: r.memoryEvidence(role), Remedy: r.resizeText(role, size), Flags: r.sizeFlags(role, size),
 	}}
@@ -168,7 +167,7 @@ func (r Run) memoryEvidence(role model.Role) string {
 	return sentence + "."
 }
 
-func (r Run) resizeText(role model.Role, size runspec.Size) string {
+func (r Run) resizeText(role model.Role, size model.Size) string {
 	subject := map[model.Role]string{model.RoleDriver: "the driver", model.RoleExecutor: "each executor"}[role]
 	was := r.Booked(role).CU
 	if size.CU == was {
@@ -182,7 +181,7 @@ func (r Run) resizeText(role model.Role, size runspec.Size) string {
 }
 
 // sizeFlags set every part of a size, so that it does not matter which of them the run or its group had set.
-func (r Run) sizeFlags(role model.Role, size runspec.Size) []string {
+func (r Run) sizeFlags(role model.Role, size model.Size) []string {
 	flags := []string{fmt.Sprintf("--%s-cores %d", role, size.Cores), fmt.Sprintf("--%s-memory %dm", role, cmp.Or(size.HeapMB, size.LimitMB))}
 	if overhead := "spark." + string(role) + ".memoryOverhead"; size.HeapMB > 0 || r.Conf[overhead] != "" {
 		flags = append(flags, conf(overhead, strconv.Itoa(size.OverheadMB)+"m"))

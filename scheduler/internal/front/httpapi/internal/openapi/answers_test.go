@@ -15,7 +15,7 @@ var sharedValues = []string{
 	"BudgetStatus", "Counts", "Drain", "Driver", "Event", "Fault",
 	"LostExecutor", "Progress", "Ref", "Retry", "RunCounts", "Runtime", "ScaleInputs", "Shape", "Start",
 	// Measures and sizes, which are stored in order to be shown.
-	"BusyTime", "Files", "Pipeline", "ProcessUse", "Retirement", "RoleUse", "Sizes", "SparkWork", "Stage", "TaskSize",
+	"BusyTime", "Files", "Pipeline", "ProcessUse", "Retirement", "RoleUse", "Size", "Sizes", "SparkWork", "Stage",
 }
 
 // modelStructs adds the names of the structs of package model that a type contains.
