@@ -134,8 +134,10 @@ func TestWhatCannotStartSaysWhy(t *testing.T) {
 		failsWith(t, folder.Start(t.Context(), name), words)
 	}
 	silent, _ := install(t, "sleep 600")
-	// If the time is up before the script has even started, the failure comes only after go-plugin's own minute.
-	failsWith(t, opened(t, Options{Dir: silent, StartTimeout: time.Second}).Start(t.Context(), "p"), "no handshake within 1s")
+	// The shorter time is up before the script has even started.
+	for _, limit := range []time.Duration{time.Nanosecond, 50 * time.Millisecond} {
+		failsWith(t, opened(t, Options{Dir: silent, StartTimeout: limit}).Start(t.Context(), "p"), "no handshake within "+limit.String())
+	}
 	failsWith(t, opened(t, Options{}).Start(t.Context(), "p"), "names no plugin folder")
 	_, err := Open(bare, Options{Dir: filepath.Join(dir, "absent")})
 	failsWith(t, err, "plugin folder: ")

@@ -82,6 +82,11 @@ func launch[T any](ctx context.Context, kind Kind[T], file program, logger *slog
 	if file.checksum != nil {
 		config.SecureConfig = &plugin.SecureConfig{Checksum: file.checksum, Hash: sha256.New()}
 	}
+	if deadline, set := ctx.Deadline(); set {
+		// Killing the group does not reach a plugin that starts after the deadline, as after a slow checksum.
+		// This limit comes a second later, so that the failure is reported with the cause that ctx has.
+		config.StartTimeout = max(0, time.Until(deadline)) + time.Second
+	}
 	p.plugin = plugin.NewClient(config)
 
 	disarm := context.AfterFunc(ctx, group.kill)
