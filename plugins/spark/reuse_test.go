@@ -49,6 +49,7 @@ func TestAJVMIsKeptOnlyIfItsRunCanBeUndone(t *testing.T) {
 		"memory":            " MiB",
 		"Hadoop's defaults": "to Hadoop: shop.xml",
 		"a timer":           "threads at work: reminder",
+		"Parquet's keys":    "cannot be reset: Parquet's encryption keys",
 		"Derby":             "an embedded Derby database",
 	} {
 		if got, said := reasons[deed]; !said || !strings.HasSuffix(got, want) || want == "" && got != "" {

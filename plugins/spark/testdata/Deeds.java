@@ -50,6 +50,7 @@ public final class Deeds {
     after("memory", unused -> KEPT.add(new byte[(int) (Runtime.getRuntime().maxMemory() / 3)]));
     after("Hadoop's defaults", unused -> Configuration.addDefaultResource("shop.xml"));
     after("a timer", unused -> Executors.newScheduledThreadPool(1, work -> new Thread(work, "reminder")).schedule(() -> {}, 1, TimeUnit.DAYS));
+    after("Parquet's keys", unused -> org.apache.parquet.crypto.keytools.KeyToolkit.removeCacheEntriesForToken("ann"));
     after("Derby", unused -> java.sql.DriverManager.getConnection("jdbc:derby:memory:shop;create=true"));
     System.exit(0);
   }

@@ -38,6 +38,7 @@ final class Leftovers {
   /** Code that keeps what it first saw for the life of the JVM, by a class that only its use loads. */
   private static final Map<String, String> LASTING = Map.of(
       "org.apache.spark.sql.hive.client.HiveClientImpl", "a Hive metastore",
+      "org.apache.parquet.crypto.keytools.KeyToolkit", "Parquet's encryption keys",
       "org.apache.derby.iapi.services.monitor.Monitor", "an embedded Derby database",
       "org.apache.spark.sql.execution.datasources.jdbc.DriverRegistry$", "JDBC");
 
