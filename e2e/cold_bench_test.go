@@ -24,7 +24,7 @@ func BenchmarkColdStart(b *testing.B) {
 	c.compare("jar", rounds, first, "--class", "FirstResult", poolJar(b, c.s, "FirstResult"))
 }
 
-// BenchmarkSteady measures the time of the queries alone, in a job of some seconds and in one of some minutes.
+// BenchmarkSteady measures the time of the queries alone, in a job of about 20 s and in one of about 5 minutes.
 func BenchmarkSteady(b *testing.B) {
 	c, job := newComparison(b), filepath.Join(stack.Root(), "e2e/testdata/steady.py")
 	queries := func(cmd *exec.Cmd) float64 {
@@ -40,12 +40,12 @@ func BenchmarkSteady(b *testing.B) {
 		}
 		return seconds
 	}
+	shortRounds, longRounds := 6, 2
 	if testing.Short() {
-		c.compare("short", 2, queries, job, "1")
-		return
+		shortRounds, longRounds = 2, 1
 	}
-	c.compare("short", 6, queries, job, "1")
-	c.compare("long", 2, queries, job, "20")
+	c.compare("short", shortRounds, queries, job, "2")
+	c.compare("long", longRounds, queries, job, "48")
 }
 
 // comparison runs applications on Spark standalone and on Sparkyard, each with a driver and one executor of 2 cores.
