@@ -2,15 +2,12 @@ package runspec
 
 import "github.com/sparkyard/sparkyard/fsm/model"
 
-// Size is the share of a task's CUs that each part of the process gets.
-type Size = model.Size
-
 // Spec is a run's program after the group's settings and packages were added
 // and its sizes settled. The servers keep it sealed.
 type Spec struct {
 	Program
-	DriverSize   Size `json:"driver_size,omitzero"`
-	ExecutorSize Size `json:"executor_size,omitzero"`
+	DriverSize   model.Size `json:"driver_size,omitzero"`
+	ExecutorSize model.Size `json:"executor_size,omitzero"`
 	// Plain runs a Python script with the interpreter alone, without a JVM.
 	Plain bool `json:"plain,omitempty"`
 	// Hidden names the settings whose values are secrets, whatever they look like.

@@ -4,11 +4,10 @@ import (
 	"cmp"
 
 	"github.com/sparkyard/sparkyard/fsm/model"
-	"github.com/sparkyard/sparkyard/jobspecs/runspec"
 )
 
 // SlotSize is the size of a pool's slot, and of a run's task there that sets none.
-func SlotSize(role model.Role, cu int, unit model.CUSize) runspec.Size {
+func SlotSize(role model.Role, cu int, unit model.CUSize) model.Size {
 	r := reader{conf: map[string]string{}, pool: &model.PoolSpec{}}
 	return r.fit(r.sizeRequest(role, true, false), unit, cu)
 }

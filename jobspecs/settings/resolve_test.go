@@ -181,7 +181,7 @@ func TestAPlainScriptInAnMLGroup(t *testing.T) {
 		t.Errorf("plain is %v with the jars %v, want a script with none", out.Spec.Plain, out.Spec.Jars)
 	}
 	same(t, "shape", out.Shape, model.Shape{DriverCU: 2, DriverGPUs: 1})
-	same(t, "size", out.Spec.DriverSize, runspec.Size{CU: 2, Cores: 2, PythonMB: 8192, LimitMB: 8192})
+	same(t, "size", out.Spec.DriverSize, model.Size{CU: 2, Cores: 2, PythonMB: 8192, LimitMB: 8192})
 
 	in.Program.Conf[settings.ConfPlain] = "false"
 	same(t, "plain when switched off", resolve(t, in).Spec.Plain, false)

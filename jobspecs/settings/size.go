@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/sparkyard/sparkyard/fsm/model"
-	"github.com/sparkyard/sparkyard/jobspecs/runspec"
 	"github.com/sparkyard/sparkyard/jobspecs/secrets"
 )
 
@@ -92,8 +91,8 @@ func (r *reader) sizeRequest(role model.Role, python, runsTasks bool) sizeReques
 }
 
 // withHeap returns the requested size with a given heap, before it is rounded up to CUs.
-func (w sizeRequest) withHeap(heapMB int) runspec.Size {
-	size := runspec.Size{
+func (w sizeRequest) withHeap(heapMB int) model.Size {
+	size := model.Size{
 		Cores: cmp.Or(w.cores, w.leastCores), HeapMB: heapMB,
 		OverheadMB: w.overheadMB, PythonMB: w.pythonMB, OffHeapMB: w.offHeapMB,
 	}
@@ -104,7 +103,7 @@ func (w sizeRequest) withHeap(heapMB int) runspec.Size {
 }
 
 // fit rounds a request up to whole CUs. If the cores or the heap are not set, they get all that those CUs hold.
-func (r *reader) fit(w sizeRequest, unit model.CUSize, groupCU int) runspec.Size {
+func (r *reader) fit(w sizeRequest, unit model.CUSize, groupCU int) model.Size {
 	size := r.roundUp(w, w.withHeap(cmp.Or(w.heapMB, leastDerivedHeapMB)), unit, groupCU)
 	if w.heapMB == 0 {
 		heap := sort.Search(size.LimitMB+1, func(heap int) bool { return usedMB(w.withHeap(heap)) > size.LimitMB }) - 1
@@ -117,14 +116,14 @@ func (r *reader) fit(w sizeRequest, unit model.CUSize, groupCU int) runspec.Size
 }
 
 // fitPlain sizes a script with no JVM, which gets all of its CUs' memory.
-func (r *reader) fitPlain(w sizeRequest, unit model.CUSize, groupCU int) runspec.Size {
-	size := r.roundUp(w, runspec.Size{Cores: max(1, w.cores), PythonMB: w.heapMB + max(0, w.overheadMB)}, unit, groupCU)
+func (r *reader) fitPlain(w sizeRequest, unit model.CUSize, groupCU int) model.Size {
+	size := r.roundUp(w, model.Size{Cores: max(1, w.cores), PythonMB: w.heapMB + max(0, w.overheadMB)}, unit, groupCU)
 	size.PythonMB = size.LimitMB
 	return size
 }
 
 // roundUp chooses the CUs and cores of a task that needs at least the given size.
-func (r *reader) roundUp(w sizeRequest, size runspec.Size, unit model.CUSize, groupCU int) runspec.Size {
+func (r *reader) roundUp(w sizeRequest, size model.Size, unit model.CUSize, groupCU int) model.Size {
 	size.CU = max(ceilDiv(size.Cores, unit.Cores), ceilDiv(usedMB(size), unit.MemoryMB))
 	switch {
 	case w.cu != 0 && w.cu < size.CU:
@@ -142,13 +141,13 @@ func (r *reader) roundUp(w sizeRequest, size runspec.Size, unit model.CUSize, gr
 	return size
 }
 
-func usedMB(s runspec.Size) int { return s.HeapMB + s.OverheadMB + s.PythonMB + s.OffHeapMB }
+func usedMB(s model.Size) int { return s.HeapMB + s.OverheadMB + s.PythonMB + s.OffHeapMB }
 
 func ceilDiv(a, b int) int { return (a + b - 1) / b }
 
 // Describe gives a task's size with its parts, for a refusal: "each executor
 // needs 2 CU (2 cores, 4505 MiB = 4096 heap + 409 overhead)".
-func Describe(role model.Role, size runspec.Size) string {
+func Describe(role model.Role, size model.Size) string {
 	subject := "each executor"
 	if role == model.RoleDriver {
 		subject = "the driver"

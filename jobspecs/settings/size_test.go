@@ -6,28 +6,27 @@ import (
 	"testing"
 
 	"github.com/sparkyard/sparkyard/fsm/model"
-	"github.com/sparkyard/sparkyard/jobspecs/runspec"
 )
 
 func TestExecutorSizes(t *testing.T) {
 	for _, c := range []struct {
 		main, conf string
-		want       runspec.Size
+		want       model.Size
 	}{
-		{"app.jar", "", runspec.Size{CU: 1, Cores: 1, HeapMB: 3712, OverheadMB: 384}},
-		{"app.py", "", runspec.Size{CU: 1, Cores: 1, HeapMB: 2926, OverheadMB: 1170}},
-		{"app.jar", "sparkyard.executor.cu=4", runspec.Size{CU: 4, Cores: 4, HeapMB: 14895, OverheadMB: 1489}},
-		{"app.jar", "executor.memory=3712", runspec.Size{CU: 1, Cores: 1, HeapMB: 3712, OverheadMB: 384}},
-		{"app.jar", "executor.memory=3713m", runspec.Size{CU: 2, Cores: 2, HeapMB: 3713, OverheadMB: 384}},
-		{"app.jar", "executor.memory=1GB executor.cores=3", runspec.Size{CU: 3, Cores: 3, HeapMB: 1024, OverheadMB: 384}},
-		{"app.jar", "executor.memory=16g executor.cores=2", runspec.Size{CU: 5, Cores: 2, HeapMB: 16384, OverheadMB: 1638}},
-		{"app.jar", "executor.memoryOverhead=1024", runspec.Size{CU: 1, Cores: 1, HeapMB: 3072, OverheadMB: 1024}},
-		{"app.jar", "task.cpus=2 executor.memory=1g", runspec.Size{CU: 2, Cores: 2, HeapMB: 1024, OverheadMB: 384}},
+		{"app.jar", "", model.Size{CU: 1, Cores: 1, HeapMB: 3712, OverheadMB: 384}},
+		{"app.py", "", model.Size{CU: 1, Cores: 1, HeapMB: 2926, OverheadMB: 1170}},
+		{"app.jar", "sparkyard.executor.cu=4", model.Size{CU: 4, Cores: 4, HeapMB: 14895, OverheadMB: 1489}},
+		{"app.jar", "executor.memory=3712", model.Size{CU: 1, Cores: 1, HeapMB: 3712, OverheadMB: 384}},
+		{"app.jar", "executor.memory=3713m", model.Size{CU: 2, Cores: 2, HeapMB: 3713, OverheadMB: 384}},
+		{"app.jar", "executor.memory=1GB executor.cores=3", model.Size{CU: 3, Cores: 3, HeapMB: 1024, OverheadMB: 384}},
+		{"app.jar", "executor.memory=16g executor.cores=2", model.Size{CU: 5, Cores: 2, HeapMB: 16384, OverheadMB: 1638}},
+		{"app.jar", "executor.memoryOverhead=1024", model.Size{CU: 1, Cores: 1, HeapMB: 3072, OverheadMB: 1024}},
+		{"app.jar", "task.cpus=2 executor.memory=1g", model.Size{CU: 2, Cores: 2, HeapMB: 1024, OverheadMB: 384}},
 		// A bare off-heap size counts in bytes, unlike the others.
 		{"app.jar", "executor.memory=1g memory.offHeap.enabled=true memory.offHeap.size=1073741824",
-			runspec.Size{CU: 1, Cores: 1, HeapMB: 1024, OverheadMB: 384, OffHeapMB: 1024}},
+			model.Size{CU: 1, Cores: 1, HeapMB: 1024, OverheadMB: 384, OffHeapMB: 1024}},
 		{"app.py", "executor.memory=4g executor.pyspark.memory=1g memory.offHeap.enabled=true memory.offHeap.size=2g executor.memoryOverheadFactor=0.1",
-			runspec.Size{CU: 2, Cores: 2, HeapMB: 4096, OverheadMB: 409, PythonMB: 1024, OffHeapMB: 2048}},
+			model.Size{CU: 2, Cores: 2, HeapMB: 4096, OverheadMB: 409, PythonMB: 1024, OffHeapMB: 2048}},
 	} {
 		c.want.LimitMB = c.want.CU * 4096
 		same(t, c.main+" "+c.conf, resolve(t, input(c.main, c.conf)).Spec.ExecutorSize, c.want)

@@ -17,7 +17,7 @@ import (
 type Run struct {
 	Used             model.Used
 	Shape            model.Shape
-	Driver, Executor runspec.Size
+	Driver, Executor model.Size
 	Unit             model.CUSize
 	// DriversStarted and ExecutorsStarted tell whether every task was measured.
 	DriversStarted, ExecutorsStarted int
@@ -45,7 +45,7 @@ func Of(run *model.Run, spec runspec.Spec, unit model.CUSize) Run {
 }
 
 // Booked is the size of each task of a role. It is zero if the run has no such task.
-func (r Run) Booked(role model.Role) runspec.Size {
+func (r Run) Booked(role model.Role) model.Size {
 	if role == model.RoleDriver {
 		return r.Driver
 	}
@@ -76,7 +76,7 @@ const (
 //
 // More cores than before need more memory. Fewer are not taken to need less, since cached and broadcast data do not
 // shrink with them. crowding is how many times as much the heap must hold, as when fewer executors share a cache.
-func (r Run) Needs(role model.Role, cores int, crowding float64) (runspec.Size, bool) {
+func (r Run) Needs(role model.Role, cores int, crowding float64) (model.Size, bool) {
 	use, size := r.Used.Of(role), r.Booked(role)
 	if use.PeakMemoryMB == 0 || use.OutOfMemory > 0 || r.Unmeasured(role) > 0 {
 		return size, false
@@ -95,7 +95,7 @@ func (r Run) Needs(role model.Role, cores int, crowding float64) (runspec.Size, 
 }
 
 // fill rounds a size up to whole CUs, and shares out the memory that this adds, since it costs nothing.
-func (r Run) fill(size runspec.Size) runspec.Size {
+func (r Run) fill(size model.Size) model.Size {
 	parts := size.HeapMB + size.OverheadMB
 	size.CU = max(ceilDiv(size.Cores, r.Unit.Cores), ceilDiv(parts+size.PythonMB+size.OffHeapMB, r.Unit.MemoryMB))
 	size.LimitMB = size.CU * r.Unit.MemoryMB

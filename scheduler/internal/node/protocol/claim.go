@@ -69,7 +69,7 @@ type Assignment struct {
 // Rehearsal tells the launcher of an idle slot what JVM to prepare.
 type Rehearsal struct {
 	Role    model.Role    `json:"role"`
-	Size    runspec.Size  `json:"size"`
+	Size    model.Size    `json:"size"`
 	Runtime model.Runtime `json:"runtime"`
 	// ConfigFiles are those of the engine that a JVM reads as it starts.
 	ConfigFiles []model.ConfigFile `json:"config_files,omitempty"`

@@ -127,7 +127,7 @@ func (t Termination) culprit(found finding) string {
 	return "the " + string(t.Role)
 }
 
-func (t Termination) size(role model.Role) runspec.Size {
+func (t Termination) size(role model.Role) model.Size {
 	if role == model.RoleExecutor {
 		return t.Spec.ExecutorSize
 	}
@@ -144,7 +144,7 @@ func (t Termination) killedByKernel() string {
 	return fmt.Sprintf("%s%s (now %d MiB), which is for Python and all else outside the heap", text, setting, size.OverheadMB)
 }
 
-func outOfJavaMemory(role model.Role, size runspec.Size, line string) string {
+func outOfJavaMemory(role model.Role, size model.Size, line string) string {
 	for _, outside := range []string{"direct buffer", "direct memory", "metaspace", "native thread"} {
 		if strings.Contains(strings.ToLower(line), outside) {
 			return fmt.Sprintf("out of memory: the %s ran out outside its heap, within a limit of %d MiB; raise spark.%s.memoryOverhead%s",

@@ -83,7 +83,7 @@ func TestOutcome(t *testing.T) {
 			process.Exit{Code: 2}, "cannot reach jdbc:x://db?password=dummy-value\n", model.CauseExit, "password=*****",
 		},
 	} {
-		spec := runspec.Spec{DriverSize: runspec.Size{HeapMB: 1000, LimitMB: 4096}, ExecutorSize: runspec.Size{HeapMB: 2000}}
+		spec := runspec.Spec{DriverSize: model.Size{HeapMB: 1000, LimitMB: 4096}, ExecutorSize: model.Size{HeapMB: 2000}}
 		got := cause.Termination{Exit: c.exit, Role: model.RoleDriver, Spec: spec, Stderr: cause.Read(c.stderr)}.Outcome()
 		if got.Kind != c.kind || !strings.Contains(got.Cause, c.want) || *got.ExitCode != c.exit.Code {
 			t.Errorf("%s: got %s: %q", name, got.Kind, got.Cause)

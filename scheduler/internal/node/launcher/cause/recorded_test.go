@@ -134,7 +134,7 @@ func recordings(t *testing.T, path string) []recording {
 }
 
 func TestCausesOfRecordedFailures(t *testing.T) {
-	spec := runspec.Spec{DriverSize: runspec.Size{HeapMB: 512}, ExecutorSize: runspec.Size{HeapMB: 600}}
+	spec := runspec.Spec{DriverSize: model.Size{HeapMB: 512}, ExecutorSize: model.Size{HeapMB: 600}}
 	for _, version := range []string{"3.5.5", "4.1.2"} {
 		seen := map[string]bool{}
 		for _, r := range recordings(t, "testdata/spark-"+version+".log.gz") {

@@ -17,7 +17,7 @@ import (
 type pairs = map[string]string
 
 func alicesTask(role model.Role, conf pairs) *Task {
-	size := runspec.Size{CU: 1, Cores: 1, HeapMB: 1024}
+	size := model.Size{CU: 1, Cores: 1, HeapMB: 1024}
 	return &Task{
 		Assignment: protocol.Assignment{
 			Run: "run-7", Owner: "alice", Role: role, Shape: model.Shape{MaxExecutors: 1},

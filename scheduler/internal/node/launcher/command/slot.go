@@ -114,7 +114,7 @@ func (t Task) Slot(r protocol.Rehearsal, secret string) (slot Slot, err error) {
 
 // leastHeap keeps a JVM from shrinking to what its rehearsal leaves. The first tasks' memory
 // pages would then set off a collection.
-func leastHeap(size runspec.Size) string {
+func leastHeap(size model.Size) string {
 	return fmt.Sprintf("-Xms%dm", max(size.HeapMB/8, min(size.HeapMB, initialHeapMB)))
 }
 

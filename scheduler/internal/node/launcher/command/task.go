@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"github.com/sparkyard/sparkyard/fsm/model"
-	"github.com/sparkyard/sparkyard/jobspecs/runspec"
 	"github.com/sparkyard/sparkyard/scheduler/internal/node/launcher/process"
 	"github.com/sparkyard/sparkyard/scheduler/internal/node/protocol"
 )
@@ -94,7 +93,7 @@ type File struct {
 }
 
 // Size is the size of the task's own process.
-func (t *Task) Size() runspec.Size {
+func (t *Task) Size() model.Size {
 	if t.Role == model.RoleExecutor {
 		return t.Spec.ExecutorSize
 	}

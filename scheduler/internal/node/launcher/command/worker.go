@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/sparkyard/sparkyard/jobspecs/runspec"
+	"github.com/sparkyard/sparkyard/fsm/model"
 	"github.com/sparkyard/sparkyard/jobspecs/settings"
 )
 
@@ -44,7 +44,7 @@ func (t *Task) workerVariables() map[string]string {
 // TakeWorkerDefaults lays the worker's spark-defaults.conf beneath the run's settings and configuration files.
 func (t *Task) TakeWorkerDefaults() {
 	conf := settings.Beneath(settings.WorkerDefaults(t.Worker.Defaults), settings.Site{Conf: t.Spec.Conf, Files: t.Spec.ConfigFiles})
-	if t.Spec.DriverSize == (runspec.Size{}) {
+	if t.Spec.DriverSize == (model.Size{}) {
 		// A client-mode driver has not read this file, and both ends of a connection must agree.
 		maps.DeleteFunc(conf, func(key, _ string) bool { return settings.NeededToConnect(key) })
 	}
