@@ -48,8 +48,8 @@ type Scaler struct {
 
 // engineMemory is what a Scaler remembers of one engine.
 type engineMemory struct {
-	// These are histories of the workers that are needed: for all demand, for the lasting, and for the passing.
-	needed, lasting, passing History
+	// These are histories of the workers that are needed: for all demand, for the lasting, for the passing, and for short work.
+	needed, lasting, passing, short History
 	// boots are the times that the last machines took to come up.
 	boots []time.Duration
 	// lastLogged identifies the last recommendation that changed nothing, so that it is logged only once.
@@ -122,11 +122,13 @@ type evaluation struct {
 	out    *Output
 	// handled holds the draining workers that this evaluation has deleted or taken back.
 	handled map[*host]bool
-	// lasting is Needed, without the new workers whose work would be over before they are of use.
+	// lasting is the part of Needed that is expected to have work once a new worker has booted.
 	// certain is the part of it that drivers' backlogs vouch for, and that needs no averaging.
 	lasting, certain int
-	// recurring is the average number of workers that passing demand has lately lacked.
+	// recurring is the average number of workers that passing demand has lately lacked, beyond the usual range of short work.
 	recurring int
+	// usual is Needed, with the high end of that range in place of the present short work.
+	usual int
 }
 
 func (e *evaluation) commit(command fsm.Command) { e.out.Commands = append(e.out.Commands, command) }

@@ -1,7 +1,9 @@
 package autoscale
 
 import (
+	"maps"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/sparkyard/sparkyard/fsm/model"
@@ -68,4 +70,22 @@ func (h *History) Mean(now time.Time, span time.Duration, limit int) float64 {
 		return float64(min(h.changes[len(h.changes)-1].needed, limit))
 	}
 	return float64(sum) / float64(total)
+}
+
+// quantile is the fewest workers that were enough for a fraction of a span. Before the history began, none were needed.
+func (h *History) quantile(now time.Time, span time.Duration, fraction float64) int {
+	lasted := map[int]time.Duration{}
+	var known, covered time.Duration
+	for i := len(h.changes) - 1; i >= 0 && known < span; i-- {
+		age := min(now.Sub(h.changes[i].at), span)
+		lasted[h.changes[i].needed] += age - known
+		known = age
+	}
+	lasted[0] += span - known
+	for _, needed := range slices.Sorted(maps.Keys(lasted)) {
+		if covered += lasted[needed]; covered.Seconds() >= fraction*span.Seconds() {
+			return needed
+		}
+	}
+	return 0
 }

@@ -52,3 +52,19 @@ func TestHistoryWeighsByTime(t *testing.T) {
 		t.Errorf("it keeps %d changes", len(h.changes))
 	}
 }
+
+func TestQuantileWeighsByTimeAndTakesTheUnknownForZero(t *testing.T) {
+	var h History
+	at := func(seconds int) time.Time { return time.Unix(int64(seconds), 0) }
+	h.Add(at(20), 9, time.Hour)
+	h.Add(at(30), 3, time.Hour)
+	h.Add(at(80), 5, time.Hour)
+	for fraction, want := range map[float64]int{0.15: 0, 0.25: 3, 0.65: 3, 0.75: 5, 1: 9} {
+		if got := h.quantile(at(100), 100*time.Second, fraction); got != want {
+			t.Errorf("the quantile %v is %d, want %d", fraction, got, want)
+		}
+	}
+	if got := h.quantile(at(100), time.Minute, 1); got != 5 {
+		t.Errorf("the most of the last minute is %d", got)
+	}
+}

@@ -27,8 +27,8 @@ func (e *evaluation) recommend() {
 // demand puts the inputs in words.
 func (e *evaluation) demand() string {
 	text := fmt.Sprintf("%d CU allocated and %d CU pending need %s", e.AllocatedCU, e.PendingCU, model.Plural(e.Needed, "worker"))
-	if e.lasting < e.Needed {
-		text += fmt.Sprintf(", of which %d would boot too late for the work", e.Needed-e.lasting)
+	if late := e.Needed - max(e.lasting, e.Workers); late > 0 {
+		text += fmt.Sprintf(", of which %d would boot too late for the work", late)
 	}
 	return text
 }
@@ -107,7 +107,7 @@ func (e *evaluation) grow() {
 	}
 	scaling := e.in.State.Scaling(e.engine.Name)
 	switch {
-	case because == "" && e.lasting == e.Workers:
+	case because == "" && e.lasting <= e.Workers:
 		e.stay("passing", e.demand())
 	case because == "":
 	case step == 0:
@@ -135,10 +135,12 @@ func (e *evaluation) shrink() {
 		return
 	}
 	e.average(&e.memory.needed, p.Cooldown, p.MaxWorkers)
-	gap := math.Ceil(max(e.MeanNeeded, float64(e.Needed))) + float64(e.recurring) - float64(e.Workers)
+	needed := max(int(math.Ceil(e.MeanNeeded)), e.Needed)
+	spare := max(e.recurring, e.usual-needed)
+	gap := float64(needed + spare - e.Workers)
 	because := fmt.Sprintf("%s (%.1f on average over %s), and scale_down_factor is %g", e.demand(), e.MeanNeeded, p.Cooldown, p.ScaleDownFactor)
-	if e.recurring > 0 {
-		because += fmt.Sprintf(", with %d kept for short work that recurs", e.recurring)
+	if spare > 0 {
+		because += fmt.Sprintf(", with %d kept for short work that recurs", spare)
 	}
 	switch step := -Step(p, gap, e.Workers); {
 	case gap >= 0:
