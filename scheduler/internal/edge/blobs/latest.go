@@ -21,7 +21,14 @@ func (s *Store) ReadLatest(ctx context.Context, log Log) ([]byte, error) {
 
 // PutLatest replaces the newest output of a log that has reached its limit. A later copy must sort after an earlier one,
 // so that a call which arrives late changes nothing. It returns by how much the store grew.
+//
+// A task may end during the call, so it does not wait long for a store that fails. The next copy makes up for a lost one.
 func (s *Store) PutLatest(ctx context.Context, log Log, data []byte) (grown int64, err error) {
+	if err := s.Failure(); err != nil {
+		return 0, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, lastWriteTimeout)
+	defer cancel()
 	defer s.lock(log.latestKey())()
 	stored, err := s.ReadLatest(ctx, log)
 	if err != nil || bytes.Compare(data, stored) <= 0 {

@@ -18,6 +18,20 @@ import (
 	"github.com/sparkyard/sparkyard/scheduler/internal/server/config"
 )
 
+func TestATailOverTheQuotaSaysThatItIsNotTheLatest(t *testing.T) {
+	s, ctx := bounded(t, func(l *config.Limits) { l.UserLogBytes = 1000 }), t.Context()
+	id := s.Queue(s.Admin)
+	driver, _ := s.Launch(id, "driver-1")
+	put := func(end int64) error {
+		return protocol.PutLogSegment(ctx, driver, api.Stdout, protocol.LatestSegment, protocol.Latest{End: end, Data: bytes.Repeat([]byte("x\n"), 1000)}.Encode())
+	}
+	s.Check(put(2 << 30))
+	refused(t, put(3<<30), http.StatusRequestEntityTooLarge, "user_logs_mb")
+	if chunk, err := s.Admin.ReadLog(ctx, id, api.LogQuery{Tail: new(1)}); err != nil || !strings.Contains(chunk.Missing, "user_logs_mb") {
+		t.Errorf("its reader is told %q, %v", chunk.Missing, err)
+	}
+}
+
 func TestLogsHaveAQuotaThatDeletingRunsFrees(t *testing.T) {
 	s, ctx := bounded(t, func(l *config.Limits) { l.UserLogBytes = 1000 }), t.Context()
 	ana, bob := s.User("ana", jobUsage), s.User("bob", jobUsage)

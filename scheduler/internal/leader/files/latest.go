@@ -64,5 +64,8 @@ func (s *Service) readLatest(ctx context.Context, log blobs.Log, chunk *api.LogC
 		chunk.Offset = latestBase + latest.End - int64(len(chunk.Data))
 	}
 	chunk.Done, chunk.Missing = ended, s.missing(log, 0, false)
+	if refusal := s.checkLogWrite(log.Run); refusal != nil && !ended {
+		chunk.Missing = "newer output is not stored: " + refusal.Error()
+	}
 	return err
 }
