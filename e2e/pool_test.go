@@ -102,13 +102,9 @@ func TestAPoolServesTenantsWarmAsItWouldCold(t *testing.T) {
 	warm := func(p api.Pool) bool { return p.Warm == 2 && p.State == model.PoolActive }
 	admitted := func(r api.Run) bool { return r.Attempt > 0 }
 
-	// The first run starts the pool and waits for it. The second waits behind it, and gives up.
-	first := y.submitAs("alice", "warm probe", probe...)
-	y.runNamed("warm probe")
-	late := y.submitAs("bob", "late", append([]string{"--conf", "spark.dataflow.acquireQuotaTimeout=1s"}, search...)...).Wait(t)
-	y.contains(late.Stderr, "queue timeout of 1s", "pool fast")
-	y.await(y.runNamed("warm probe"), "is admitted", admitted)
-	probed, probedRun := y.finished(first, "warm probe", 1, "warm: the driver took a warm slot")
+	y.cli("pool", "start", "fast").OK(t)
+	awaitPool(t, y.Stack, "fast", "is warm", warm)
+	probed, probedRun := y.finished(y.submitAs("alice", "warm probe", probe...), "warm probe", 1, "warm: the driver took a warm slot")
 	y.contains(probed.Stdout, `"rows": [["Bern", 8, "ALICE'S", "alice's/alice's"], ["Oslo", 4, "ALICE'S", "alice's/alice's"]]`,
 		`"arguments": ["", "a b", "${x}"], "team": ["Z\u00dcRICH", "Z\u00fcrich"], "umask": ["0o600"], "hadoop": "077"`)
 	y.contains(probed.Stderr, "preloaded: True true")
@@ -129,10 +125,12 @@ func TestAPoolServesTenantsWarmAsItWouldCold(t *testing.T) {
 	}
 	y.contains(early.Stderr, "preloaded: True true")
 
-	// The next tenant gets new slots, and keeps working while the engine's runtime changes.
+	// The next tenant gets new slots, and keeps working while a run behind it gives up and the engine's runtime changes.
 	awaitPool(t, y.Stack, "fast", "has refilled", warm)
 	second := y.submitAs("bob", "warm search", search...)
 	y.contains(y.says(y.runNamed("warm search"), "traces"), "traces [][]")
+	late := y.submitAs("bob", "late", append([]string{"--conf", "spark.dataflow.acquireQuotaTimeout=1s"}, search...)...).Wait(t)
+	y.contains(late.Stderr, "queue timeout of 1s", "pool fast")
 	y.apply(poolOf("fast", 1, 1, 2))
 	awaitPool(t, y.Stack, "fast", "warms more slots", func(p api.Pool) bool { return p.Slots[0].Warming+p.Slots[0].Warm > 0 })
 	restore := y.setEngine(func(e *model.Engine) { e.Runtime = "3.5" })
@@ -154,7 +152,7 @@ func TestAPoolServesTenantsWarmAsItWouldCold(t *testing.T) {
 	y.apply(poolOf("fast", 1, 0, 1))
 	awaitPool(t, y.Stack, "fast", "has nothing warm", func(p api.Pool) bool { return p.Slots[0].Spare+p.Slots[1].Spare == 2 })
 	restore()
-	first = y.submitAs("alice", "cold probe", probe...)
+	first := y.submitAs("alice", "cold probe", probe...)
 	y.await(y.runNamed("cold probe"), "is admitted", admitted)
 	second = y.submitAs("bob", "cold search", search...)
 	y.contains(y.cli("run", "explain", y.runNamed("cold search")).OK(t), "1 of its 1 are in use")

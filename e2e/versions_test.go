@@ -57,6 +57,8 @@ func TestTheOldestSparksAndJavasServe(t *testing.T) {
 			pool := "on-" + strings.ReplaceAll(c.runtime, ".", "-")
 			y.apply(poolOf(pool, 1, 1, 1))
 			t.Cleanup(func() { y.cli("pool", "delete", pool) })
+			y.cli("pool", "start", pool).OK(t)
+			awaitPool(t, s, pool, "is warm", func(p api.Pool) bool { return p.Warm == 2 })
 			result := y.submit("--pool", pool, "--name", pool, "--num-executors", "1", "--conf", "spark.executorEnv.TEAM=bi", y.file("job.py", versionsJob))
 			y.contains(result.OK(t), c.want+" [('bi', 5)] 45")
 			if run := y.released(y.runNamed(pool), model.RunSucceeded); !run.Start.Warm {

@@ -241,7 +241,7 @@ func (pp *poolPlanner) advance(p *pool) {
 		move.To, move.Reason = model.PoolFailed, fmt.Sprintf("%d slots failed in a row; the last: %s", p.Failures, p.Failure)
 	case p.State == model.PoolActive && outdated:
 		move.To, move.Reason = model.PoolUpdating, "its idle slots are being replaced with ones for Spark "+p.runtime+" and its present template"
-	case p.State == model.PoolCreating && complete:
+	case p.State == model.PoolCreating && (complete || len(p.runs) > 0):
 		move.To = model.PoolActive
 	case p.State == model.PoolUpdating && !outdated && (complete || p.InUse()):
 		move.To, move.Reason = model.PoolActive, "it has been updated"

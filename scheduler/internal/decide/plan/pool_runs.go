@@ -133,9 +133,6 @@ func (pp *poolPlanner) admitPooled(p *pool, r *run) bool {
 	case unfit != "":
 		pp.step(fsm.Step{Op: fsm.OpEvict, Run: r.ID, Reason: unfit})
 		return false
-	case p.State == model.PoolCreating:
-		ex.about(r, RulePool, "pool %s is starting: %s", p.Name, p.progress())
-		return false
 	case g.State != model.GroupRunning:
 		ex.about(r, RuleGroupState, "group %s is %s", g.Name, g.State)
 		return false
@@ -251,6 +248,8 @@ func (pp *poolPlanner) takeSlots(p *pool, r *run) (tasks []string) {
 			why := fmt.Sprintf("%d of its %d are in use", set.busy, set.Max)
 			if set.awaited {
 				why = "runs ahead of it are served first"
+			} else if p.State == model.PoolCreating {
+				why = "the pool is starting: " + p.progress()
 			}
 			pp.explainer.about(r, RulePool, "the run needs %s of %d CU from pool %s, and %s", model.Plural(need.Min, string(need.Role)), need.CU, p.Name, why)
 		}

@@ -11,11 +11,34 @@ import (
 	"github.com/sparkyard/sparkyard/scheduler/internal/decide/plan"
 )
 
-func TestARunStartsItsPoolAndTakesWarmSlots(t *testing.T) {
+func TestARunStartsItsPoolAndDoesNotWaitForItsWarmUp(t *testing.T) {
 	w := newPoolWorld(t)
 	w.expectPool(model.PoolAccepted)
 	id := w.submitPooled("etl", 1, 1)
-	w.expectWaiting(id, "pool fast is starting: 0 of its first 2 slots are warm")
+	// No rehearsal ever ends here.
+	w.settle()
+	if run := w.State().Run(id); run.State != model.RunRunning || run.Start.Warm || w.pool().State != model.PoolActive {
+		t.Errorf("the run is %s after the start %+v, and its pool is %s", run.State, run.Start, w.pool().State)
+	}
+	w.expectCount("the engine's CUs", w.engineCU(), 6)
+}
+
+func TestARunWaitsUntilItsStartingPoolHasRoom(t *testing.T) {
+	w := newPoolWorld(t)
+	w.PutGroups(fsmtest.NewGroup("bulk", 0, 0))
+	firm := w.Submit(fsmtest.NewRun("bulk", 15, 15))
+	w.settle()
+	id := w.submitPooled("etl", 1, 1)
+	w.expectPool(model.PoolCreating)
+	w.expectWaiting(id, "the pool is starting: 0 of its first 2 slots are warm, and it waits for room for 6 CU")
+	w.finish(firm, model.RunSucceeded)
+	w.expectRun(id, model.RunRunning, 1)
+}
+
+func TestARunTakesWarmSlots(t *testing.T) {
+	w := newPoolWorld(t)
+	w.startPool()
+	id := w.submitPooled("etl", 1, 1)
 	if run := w.expectRun(id, model.RunRunning, 1); !run.Start.Warm {
 		t.Errorf("the start was %+v", run.Start)
 	}
@@ -224,7 +247,13 @@ func TestSlotsMoveOffAWorkerThatIsLost(t *testing.T) {
 
 func TestAPoolWhoseSlotsKeepFailingFailsWithItsQueue(t *testing.T) {
 	w := newPoolWorld(t)
-	id := w.submitPooled("etl", 1, 1)
+	// A run that could start would take the slots, and fail with them.
+	full := fsmtest.NewGroup("late", 0, 0)
+	full.MaxConcurrency = 1
+	w.PutGroups(full)
+	w.Submit(fsmtest.NewRun("late", 1, 1))
+	w.settle()
+	id := w.submitPooled("late", 1, 1)
 	for wake := w.settle(); w.pool().State == model.PoolCreating; wake = w.settle() {
 		slots := w.slots(isRehearsing)
 		for _, slot := range slots {
@@ -235,7 +264,7 @@ func TestAPoolWhoseSlotsKeepFailingFailsWithItsQueue(t *testing.T) {
 		}
 	}
 	w.expectPool(model.PoolFailed)
-	w.expectCount("the engine's CUs", w.engineCU(), 0)
+	w.expectCount("the engine's CUs, which only the other run has", w.engineCU(), 2)
 	if run := w.expectRun(id, model.RunFailed, 0); !strings.Contains(run.Cause, "java is missing") {
 		t.Errorf("the cause is %q", run.Cause)
 	}

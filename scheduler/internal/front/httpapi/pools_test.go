@@ -79,8 +79,7 @@ func warmSlot(t *testing.T, s *apitest.Server, role model.Role) (protocol.Claim,
 func TestASlotServesOneRunAcrossAnElection(t *testing.T) {
 	s, ctx := apitest.Start(t), t.Context()
 	s.Check(applyHCL(t, s.Admin, fastPool))
-	first := s.Queue(s.Admin, api.ConfPool, "fast")
-	second := s.Queue(s.Admin, api.ConfPool, "fast")
+	s.Check(errorOf(s.Admin.ActOnPool(ctx, "fast", api.PoolStart)))
 	claim, slot := warmSlot(t, s, model.RoleDriver)
 	refused(t, protocol.PutLogSegment(ctx, slot, api.Stdout, 0, nil), http.StatusForbidden, "idle slot")
 	refused(t, errorOf(protocol.TaskAssignment(ctx, slot)), http.StatusForbidden, "idle slot")
@@ -88,10 +87,12 @@ func TestASlotServesOneRunAcrossAnElection(t *testing.T) {
 	s.Elect()
 	pool, err := s.Admin.Pool(ctx, "fast")
 	s.Check(err)
-	if pool.State != model.PoolCreating || pool.Warm != 1 || pool.QueuedRuns != 2 || pool.ReservedCU != 7 || pool.Slots[0].MemoryMB != 700 {
+	if pool.State != model.PoolCreating || pool.Warm != 1 || pool.ReservedCU != 7 || pool.Slots[0].MemoryMB != 700 {
 		t.Errorf("the pool is %+v", pool)
 	}
 	warmSlot(t, s, model.RoleExecutor)
+	first := s.Queue(s.Admin, api.ConfPool, "fast")
+	second := s.Queue(s.Admin, api.ConfPool, "fast")
 	_, err = protocol.TaskHeartbeat(ctx, slot, protocol.Heartbeat{Seen: protocol.TaskStatus{State: model.TaskRunning}, Wait: time.Minute})
 	refused(t, err, http.StatusGone)
 	claimed, err := protocol.ClaimTask(ctx, s.Admin, claim)
@@ -100,6 +101,9 @@ func TestASlotServesOneRunAcrossAnElection(t *testing.T) {
 		t.Errorf("the launcher was given %s, warm %t, %+v", a.Run, a.Warm, a.Shape)
 	}
 	refused(t, errorOf(protocol.SyncDriver(ctx, slot, spark.DriverReport{})), http.StatusGone)
+	if pool, err = s.Admin.Pool(ctx, "fast"); err != nil || pool.QueuedRuns != 1 {
+		t.Errorf("the pool is %+v, %v", pool, err)
+	}
 	run, err := s.Admin.Run(ctx, second)
 	s.Check(err)
 	if run.QueueTimeout != 20*time.Minute || !strings.Contains(run.Waiting, "1 of its 1 are in use") {

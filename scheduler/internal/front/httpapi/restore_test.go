@@ -134,10 +134,16 @@ func TestABadBackupChangesNothing(t *testing.T) {
 func TestAfterARestoreAPoolWarmsNewSlotsAndLeavesATakenOneAlone(t *testing.T) {
 	s, ctx := apitest.Start(t), t.Context()
 	s.Check(applyHCL(t, s.Admin, fastPool))
-	id := s.Queue(s.Admin, api.ConfPool, "fast")
+	s.Check(errorOf(s.Admin.ActOnPool(ctx, "fast", api.PoolStart)))
 	claim, slot := warmSlot(t, s, model.RoleDriver)
-	path := save(t, s)
 	_, idle := warmSlot(t, s, model.RoleExecutor)
+	// The backup is made while the run waits for its group's only place.
+	s.Check(applyHCL(t, s.Admin, `group "one" { max_concurrency = 1 }`))
+	ahead := s.Queue(s.Admin, api.ConfGroup, "one")
+	s.Await("the run ahead is admitted", func(state *fsm.State) bool { return state.Run(ahead).State.Active() })
+	id := s.Queue(s.Admin, api.ConfGroup, "one", api.ConfPool, "fast")
+	path := save(t, s)
+	s.Check(applyHCL(t, s.Admin, `group "one" { max_concurrency = 2 }`))
 	running := protocol.Heartbeat{Seen: protocol.TaskStatus{State: model.TaskRunning}}
 	s.Await("the run has taken its slots", func(state *fsm.State) bool { return state.Run(id).State.Active() })
 	claimed, err := protocol.ClaimTask(ctx, s.Admin, claim)
@@ -152,9 +158,9 @@ func TestAfterARestoreAPoolWarmsNewSlotsAndLeavesATakenOneAlone(t *testing.T) {
 	if status, err := protocol.TaskHeartbeat(ctx, driver, running); err != nil || status.State != model.TaskRunning {
 		t.Errorf("the driver is told %+v, %v", status, err)
 	}
-	fresh := s.Queue(s.Admin, api.ConfPool, "fast")
 	claim, _ = warmSlot(t, s, model.RoleDriver)
 	warmSlot(t, s, model.RoleExecutor)
+	fresh := s.Queue(s.Admin, api.ConfPool, "fast")
 	state := s.Await("a new run has taken the new slots", func(state *fsm.State) bool { return state.Run(fresh).State.Active() })
 	if run := state.Run(id); !run.Held || run.State != model.RunQueued || state.Pool("fast").ReservedCU != 7 {
 		t.Errorf("the run is %s, held %t, and the pool %+v", run.State, run.Held, state.Pool("fast"))
