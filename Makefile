@@ -101,14 +101,13 @@ host-tools:
 demo: tools build
 	@e2e/demo/run.sh
 
-# test-hosts mostly waits, so what test-race needs is compiled meanwhile, at the lowest priority.
-test: test-tools test-e2e
+test: test-tools test-race test-e2e
 ifeq ($(shell id -u),0)
-	CGO_ENABLED=1 nice -n 19 go list -race -export -test ./... >/dev/null & $(MAKE) test-hosts; status=$$?; wait; exit $$status
+test: test-hosts
 else
+test:
 	@echo "Left out test-hosts, which needs root."
 endif
-	$(MAKE) test-race
 
 test-unit:
 	$(GOTEST) $(TESTFLAGS) ./...
