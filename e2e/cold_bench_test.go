@@ -24,7 +24,7 @@ func BenchmarkColdStart(b *testing.B) {
 	c.compare("jar", rounds, first, "--class", "FirstResult", poolJar(b, c.s, "FirstResult"))
 }
 
-// BenchmarkSteady measures the time of the queries alone, in a job of about 20 s and in one of about 5 minutes.
+// BenchmarkSteady measures the time of the queries alone, in a job of about 20 s and in one of 5 minutes or more.
 func BenchmarkSteady(b *testing.B) {
 	c, job := newComparison(b), filepath.Join(stack.Root(), "e2e/testdata/steady.py")
 	queries := func(cmd *exec.Cmd) float64 {
