@@ -110,14 +110,46 @@ func TestADriverThatNomadStopsOrDrainsFailsAndNeverStartsAgain(t *testing.T) {
 			y := newYard(t)
 			id := y.detach(y.script("import signal; signal.signal(15, lambda *_: exit(0))"+appendsARow, y.dir)...)
 			y.says(id, "at end")
-			alloc, _, err := y.Nomad.Allocations().Info(y.status(id).TaskList[0].Alloc, &nomadapi.QueryOptions{Namespace: "sparkyard"})
-			y.check(err)
-			harm(y, alloc)
+			harm(y, y.driverAllocation(id))
 			y.contains(y.released(id, model.RunFailed).Cause, name)
 			y.checkOneRow()
 			y.awaitWorkers("are usable", func(w api.Worker) bool { return w.Usable() })
 		})
 	}
+}
+
+// Nomad waits for a task that was already stopping when the drain began, but does not notice its end.
+func TestADrainEndsWithTheWorkersLastTask(t *testing.T) {
+	y := newYard(t)
+	id := y.detach(y.script(gates+`
+import signal
+signal.signal(15, lambda *_: (gate("exit"), exit(0)))
+gate("never")`, y.dir)...)
+	y.says(id, "at never")
+	node := y.driverAllocation(id).NodeID
+	y.cli("run", "cancel", id).OK(t)
+	y.says(id, "at exit")
+
+	y.Run(t, "nomad", "node", "drain", "-enable", "-detach", "-yes", "-deadline", "1h", node).OK(t)
+	defer func() {
+		y.Run(t, "nomad", "node", "drain", "-disable", "-yes", node).OK(t)
+		y.awaitWorkers("are usable", func(w api.Worker) bool { return w.Usable() })
+	}()
+	y.file("exit", "")
+	stack.Eventually(t, "the drain is complete", func() error {
+		info, _, err := y.Nomad.Nodes().Info(node, nil)
+		if err == nil && info.LastDrain.Status != nomadapi.DrainStatusComplete {
+			return fmt.Errorf("it is %s", info.LastDrain.Status)
+		}
+		return err
+	})
+}
+
+func (y *yard) driverAllocation(id string) *nomadapi.Allocation {
+	y.t.Helper()
+	alloc, _, err := y.Nomad.Allocations().Info(y.status(id).TaskList[0].Alloc, &nomadapi.QueryOptions{Namespace: "sparkyard"})
+	y.check(err)
+	return alloc
 }
 
 func (y *yard) awaitWorkers(what string, met func(api.Worker) bool) {

@@ -9,8 +9,6 @@ import (
 	"strings"
 	"testing"
 
-	nomadapi "github.com/hashicorp/nomad/api"
-
 	"github.com/sparkyard/sparkyard/e2e/browser"
 	"github.com/sparkyard/sparkyard/fsm/model"
 	"github.com/sparkyard/sparkyard/scheduler/api"
@@ -162,8 +160,7 @@ func behindLauncher(addr string) string {
 
 func (y *yard) uiPort(id string) string {
 	y.t.Helper()
-	alloc, _, err := y.Nomad.Allocations().Info(y.status(id).TaskList[0].Alloc, &nomadapi.QueryOptions{Namespace: "sparkyard"})
-	y.check(err)
+	alloc := y.driverAllocation(id)
 	for _, port := range alloc.AllocatedResources.Shared.Ports {
 		if port.Label == "ui" {
 			return fmt.Sprintf("%s:%d", port.HostIP, port.Value)

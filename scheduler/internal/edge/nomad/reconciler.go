@@ -105,6 +105,7 @@ func (r *Reconciler) Run(ctx context.Context) {
 	t.work.Go(func() { t.jobs.follow(ctx, r.log, t.wake.Notify) })
 	t.work.Go(func() { t.followWorkers(ctx) })
 	t.work.Go(func() { t.followFailures(ctx) })
+	t.work.Go(func() { t.followDrains(ctx) })
 	t.followTasks(ctx)
 	t.work.Wait()
 }

@@ -30,6 +30,8 @@ type standIn struct {
 	// allocs are by job ID, which is also the allocation's ID.
 	allocs map[string]*nomadapi.Allocation
 	keys   map[string]ed25519.PrivateKey
+	// drains are those that were set through the API.
+	drains []nomadapi.DrainStrategy
 	// full makes new jobs wait for memory.
 	full bool
 	// intercept sees each request first, and may answer it with a status and a text.
@@ -46,6 +48,7 @@ func newStandIn() *standIn {
 		"GET /v1/nodes":                 func(*http.Request) any { return n.listNodes() },
 		"GET /v1/node/{id}":             func(r *http.Request) any { return n.nodes[r.PathValue("id")] },
 		"GET /v1/node/{id}/allocations": func(*http.Request) any { return slices.AppendSeq([]*nomadapi.Allocation{}, maps.Values(n.allocs)) },
+		"PUT /v1/node/{id}/drain":       n.drain,
 		"GET /v1/allocations":           func(*http.Request) any { return n.listAllocs() },
 		"GET /v1/allocation/{id}":       func(r *http.Request) any { return n.allocs[r.PathValue("id")] },
 		"GET /v1/jobs":                  n.listJobs,
@@ -162,6 +165,7 @@ func (n *standIn) listNodes() []*nomadapi.NodeListStub {
 	for _, node := range n.nodes {
 		stubs = append(stubs, &nomadapi.NodeListStub{
 			ID: node.ID, Name: node.Name, Status: node.Status, Drain: node.DrainStrategy != nil, SchedulingEligibility: node.SchedulingEligibility, ModifyIndex: node.ModifyIndex,
+			LastDrain: node.LastDrain,
 		})
 	}
 	return stubs
@@ -238,6 +242,20 @@ func (n *standIn) deregister(r *http.Request) any {
 		delete(n.allocs, id)
 	}
 	return nomadapi.JobDeregisterResponse{}
+}
+
+// drain records a drain and completes it at once, as Nomad does on an empty node.
+func (n *standIn) drain(r *http.Request) any {
+	var request nomadapi.NodeUpdateDrainRequest
+	if err := json.NewDecoder(r.Body).Decode(&request); err != nil {
+		return err
+	}
+	n.advance()
+	n.drains = append(n.drains, nomadapi.DrainStrategy{DrainSpec: *request.DrainSpec, ForceDeadline: time.Now().Add(request.DrainSpec.Deadline)})
+	node := n.nodes[request.NodeID]
+	node.DrainStrategy, node.SchedulingEligibility = nil, nomadapi.NodeSchedulingIneligible
+	node.LastDrain = &nomadapi.DrainMetadata{Status: nomadapi.DrainStatusComplete, UpdatedAt: time.Now()}
+	return nomadapi.NodeDrainUpdateResponse{}
 }
 
 func (n *standIn) jobAllocs(r *http.Request) any {
