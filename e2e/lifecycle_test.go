@@ -98,10 +98,10 @@ func TestARepeatedSubmissionAttachesToTheLiveRun(t *testing.T) {
 
 func TestADriverThatNomadStopsOrDrainsFailsAndNeverStartsAgain(t *testing.T) {
 	for name, harm := range map[string]func(*yard, *nomadapi.Allocation){
-		"stop": func(y *yard, alloc *nomadapi.Allocation) {
+		"stopped from Nomad": func(y *yard, alloc *nomadapi.Allocation) {
 			y.Run(y.t, "nomad", "alloc", "stop", "-namespace", "sparkyard", "-detach", alloc.ID).OK(y.t)
 		},
-		"drain": func(y *yard, alloc *nomadapi.Allocation) {
+		"an operator drained": func(y *yard, alloc *nomadapi.Allocation) {
 			y.Run(y.t, "nomad", "node", "drain", "-enable", "-force", "-yes", alloc.NodeID).OK(y.t)
 			y.Run(y.t, "nomad", "node", "eligibility", "-enable", alloc.NodeID).OK(y.t)
 		},

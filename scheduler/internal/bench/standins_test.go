@@ -27,6 +27,7 @@ func (absentNomad) Warning() string                                     { return
 func (absentNomad) SetEligible(context.Context, string, bool) error     { return nil }
 func (absentNomad) Changed() <-chan struct{}                            { return nil }
 func (absentNomad) Live() map[string]bool                               { return nil }
+func (absentNomad) CatchUp(context.Context, string) error               { return nil }
 func (absentNomad) Occupant(string) (string, error)                     { return "", nil }
 func (absentNomad) OccupantNow(context.Context, string) (string, error) { return "", nil }
 

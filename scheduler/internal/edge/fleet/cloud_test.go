@@ -143,6 +143,8 @@ func (c *cloud) Drain(context.Context, *model.Worker) (drain model.Drain, _ erro
 	return drain, nil
 }
 
+func (c *cloud) CatchUp(context.Context, string) error { return nil }
+
 func (c *cloud) Changed() <-chan struct{} { return c.news }
 
 func (c *cloud) Live() map[string]bool {

@@ -9,8 +9,12 @@ import (
 	"github.com/sparkyard/sparkyard/scheduler/internal/loop"
 )
 
-// drainsRetry is the wait after a drain could not be read or stored.
-const drainsRetry = time.Second
+const (
+	// drainsRetry is the wait after a drain could not be read or stored.
+	drainsRetry = time.Second
+	// catchUpTimeout is short, because a launcher that Nomad is stopping waits for it.
+	catchUpTimeout = 3 * time.Second
+)
 
 // followDrains copies Nomad's drains into the state. Nodes.Changed allows only one listener, so it also wakes Run at each
 // change.
@@ -18,7 +22,7 @@ func (f *Fleet) followDrains(ctx context.Context) {
 	for ctx.Err() == nil {
 		state := f.Store.State()
 		var due time.Time
-		if !f.CopyDrains(ctx, state) {
+		if !f.copyDrains(ctx, state) {
 			due = time.Now().Add(drainsRetry)
 		}
 		loop.Sleep(ctx, drainsPause)
@@ -27,8 +31,16 @@ func (f *Fleet) followDrains(ctx context.Context) {
 	}
 }
 
-// CopyDrains stores each worker's drain, and reports whether it succeeded for all of them.
-func (f *Fleet) CopyDrains(ctx context.Context, state *fsm.State) bool {
+// NoticeDrain stores a drain that has only just begun on a worker, if there is one and Nomad answers.
+func (f *Fleet) NoticeDrain(ctx context.Context, worker string) {
+	limited, cancel := context.WithTimeout(ctx, catchUpTimeout)
+	defer cancel()
+	_ = f.Nodes.CatchUp(limited, worker) // If it fails, what is known already has to do.
+	f.copyDrains(ctx, f.Store.State())
+}
+
+// copyDrains stores each worker's drain, and reports whether it succeeded for all of them.
+func (f *Fleet) copyDrains(ctx context.Context, state *fsm.State) bool {
 	limited, cancel := context.WithTimeout(ctx, nomadTimeout)
 	defer cancel()
 	whole := true

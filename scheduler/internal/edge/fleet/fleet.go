@@ -41,6 +41,8 @@ type Nodes interface {
 	SetEligible(ctx context.Context, node string, eligible bool) error
 	// Drain is what Nomad's own drain asks of a worker.
 	Drain(ctx context.Context, worker *model.Worker) (model.Drain, error)
+	// CatchUp waits until Drain knows of all that has happened to a node so far.
+	CatchUp(ctx context.Context, node string) error
 	// Occupant names someone else's job on a machine. OccupantNow costs a call, and is never stale.
 	Occupant(machine string) (string, error)
 	OccupantNow(ctx context.Context, machine string) (string, error)

@@ -11,6 +11,7 @@ import (
 	nomadapi "github.com/hashicorp/nomad/api"
 
 	"github.com/sparkyard/sparkyard/fsm/model"
+	"github.com/sparkyard/sparkyard/scheduler/internal/loop"
 )
 
 // SetEligible opens a node to new allocations, or closes it.
@@ -49,6 +50,24 @@ func (r *Reconciler) Drain(ctx context.Context, worker *model.Worker) (model.Dra
 	}
 	t.drains.Delete(worker.ID)
 	return model.Drain{}, nil
+}
+
+// CatchUp waits until the list of nodes, which can lag by a second, shows a node as it is now.
+func (r *Reconciler) CatchUp(ctx context.Context, id string) error {
+	t, err := r.currentTerm()
+	if err != nil {
+		return err
+	}
+	node, _, err := r.client.api.Nodes().Info(id, reading(ctx, ""))
+	if err != nil {
+		return fmt.Errorf("nomad: read node %s: %w", id, err)
+	}
+	for value(t.nodes.current().items[id]).ModifyIndex < node.ModifyIndex {
+		if !loop.Sleep(ctx, shortQueryPause) {
+			return ctx.Err()
+		}
+	}
+	return nil
 }
 
 // deadline reads the node itself, as the list leaves a drain's deadline out.

@@ -2,10 +2,12 @@ package nomad
 
 import (
 	"testing"
+	"time"
 
 	nomadapi "github.com/hashicorp/nomad/api"
 
 	"github.com/sparkyard/sparkyard/fsm"
+	"github.com/sparkyard/sparkyard/fsm/model"
 )
 
 func TestWorkThatARestoreLostOccupiesItsMachine(t *testing.T) {
@@ -33,5 +35,22 @@ func TestWorkThatARestoreLostOccupiesItsMachine(t *testing.T) {
 		}
 		r.end(lost, nomadapi.AllocClientStatusComplete)
 		want("")
+	})
+}
+
+func TestADrainIsKnownAtOnceAfterCatchingUp(t *testing.T) {
+	bubble(t, func(r *rig) {
+		// After one change the list of nodes pauses, and so misses the next.
+		r.nomad.editNode("a", func(*nomadapi.Node) {})
+		r.wait(time.Millisecond)
+		r.nomad.editNode("a", func(node *nomadapi.Node) { node.DrainStrategy = &nomadapi.DrainStrategy{} })
+		for _, want := range []model.DrainCause{"", model.DrainNomad} {
+			if drain, err := r.reconciler.Drain(r.Context(), r.State().Worker("a")); err != nil || drain.Cause != want {
+				t.Errorf("the drain is %+v (%v), want the cause %q", drain, err, want)
+			}
+			if err := r.reconciler.CatchUp(r.Context(), "a"); err != nil {
+				t.Fatal(err)
+			}
+		}
 	})
 }

@@ -24,6 +24,8 @@ func (reconciler) Drain(context.Context, *model.Worker) (model.Drain, error) {
 	return model.Drain{}, nil
 }
 
+func (reconciler) CatchUp(context.Context, string) error { return nil }
+
 func (reconciler) Occupant(string) (string, error) { return "", nil }
 
 func (reconciler) OccupantNow(context.Context, string) (string, error) { return "", nil }

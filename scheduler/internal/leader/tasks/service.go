@@ -51,7 +51,7 @@ type Recovery interface {
 
 // Drains brings the state's record of Nomad's drains up to date.
 type Drains interface {
-	CopyDrains(ctx context.Context, state *fsm.State) bool
+	NoticeDrain(ctx context.Context, worker string)
 }
 
 // Nomad is the part of Nomad's API that this package calls.

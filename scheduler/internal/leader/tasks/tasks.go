@@ -219,7 +219,7 @@ func (s *Service) Exit(ctx context.Context, token string, ending protocol.Ending
 	outcome = sanitize(outcome)
 	if outcome.Kind == model.CauseStopped && task.Role == model.RoleDriver && task.State == model.TaskRunning {
 		// A forced drain can stop a driver before the state knows of it, and a drain costs no attempt.
-		s.Drains.CopyDrains(ctx, s.Log.State())
+		s.Drains.NoticeDrain(ctx, task.Worker)
 	}
 	outcome.Unstarted = outcome.Failed() && s.unstarted(task, outcome)
 	end := &fsm.EndTask{Task: task.ID, Outcome: outcome, Slot: slotEnd(task, ending)}
