@@ -117,7 +117,7 @@ func (n *Node) RemovePeer(ctx context.Context, name string, approve func() error
 	}
 	target := members[at]
 	rest := voters(without(members, target.ID))
-	answers := n.poll(ctx, n.locate(rest))
+	answers := n.poll(ctx, n.locate(members))
 	healthy := len(slices.DeleteFunc(slices.Clone(rest), func(m member) bool { return !n.healthy(answers[m.ID]) }))
 	if healthy <= len(rest)/2 {
 		return fmt.Errorf("%w: without %s, %d of %d voters are healthy; add or mend a server first", ErrQuorum, name, healthy, len(rest))
@@ -128,6 +128,7 @@ func (n *Node) RemovePeer(ctx context.Context, name string, approve func() error
 	if err := approve(); err != nil {
 		return err
 	}
+	n.removed.Store(target.ID, answers[target.ID].Started)
 	if err := n.change(ctx, step{drop, target.server}); err != nil {
 		return fmt.Errorf("%w: %w", ErrUncertain, err)
 	}

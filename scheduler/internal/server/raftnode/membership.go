@@ -77,6 +77,7 @@ const idleTimeouts = 8
 
 // manageMembership adds, promotes, readdresses and removes members for one term.
 func (n *Node) manageMembership(ctx context.Context) {
+	n.removed.Clear()
 	missed := map[string]time.Time{}
 	for {
 		members, newcomers := n.review(ctx, missed)
@@ -126,7 +127,7 @@ func (n *Node) review(ctx context.Context, missed map[string]time.Time) (health 
 		return health, nil
 	}
 	for _, seen := range answers {
-		if !seen.admitted() || foreign(mine, seen) {
+		if started, ok := n.removed.Load(seen.ID); !seen.admitted() || foreign(mine, seen) || ok && seen.Started.Equal(started.(time.Time)) {
 			continue
 		}
 		if nameTaken(health, seen.Name) {

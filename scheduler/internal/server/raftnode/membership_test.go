@@ -127,6 +127,24 @@ func TestRemovePeer(t *testing.T) {
 	y.write(y.settle()[1], "a")
 }
 
+func TestARemovedServerJoinsAgainOnlyAfterARestart(t *testing.T) {
+	y := newTestNetwork(t, 3)
+	servers := y.form()
+	leader, slow := servers[0], servers[2]
+	stop := slow.stop
+	slow.stop = func(error) {}
+	if err := leader.RemovePeer(t.Context(), slow.self.Name, func() error { return nil }); err != nil {
+		t.Fatal(err)
+	}
+	if members, newcomers := leader.review(t.Context(), map[string]time.Time{}); len(members) != 2 || len(newcomers) > 0 {
+		t.Errorf("while it is slow to stop, the members are %v, and %v want to join", members, newcomers)
+	}
+	slow.stop = stop
+	slow.kill()
+	y.restart(slow)
+	y.write(y.settle()[2], "a")
+}
+
 func TestServerWithAnotherKeyIsRefused(t *testing.T) {
 	y := newTestNetwork(t, 3)
 	useKey := func(key string) {

@@ -45,6 +45,9 @@ type Node struct {
 	writes     chan *write
 	// joining keeps a server from being added while the stored level rises.
 	joining sync.Mutex
+	// removed holds, by ID, the start time of each running server that RemovePeer took out in this term. Until such a server
+	// has stopped, it looks like one that wants to join.
+	removed sync.Map
 
 	ctx   context.Context
 	stop  context.CancelCauseFunc
