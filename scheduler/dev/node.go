@@ -72,10 +72,11 @@ func (s *Site) StartNode(ctx context.Context, spec NodeSpec) (*Node, error) {
 
 func (n *Node) start(ctx context.Context, site *Site, spec NodeSpec) error {
 	first := firstNodePort + (spec.Number-1)*nodeChoices
-	port, err := freePort(first, first+nodeChoices, nil)
+	port, release, err := claimPort(first, first+nodeChoices, nil)
 	if err != nil {
 		return err
 	}
+	defer release()
 	settings, err := site.nomadConfig(n.Name)
 	if err != nil {
 		return err

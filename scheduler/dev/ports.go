@@ -29,29 +29,32 @@ const (
 
 func loopbackAddr(port int) string { return net.JoinHostPort(loopback, strconv.Itoa(port)) }
 
-// portIsFree tries UDP too, which gossip needs.
-func portIsFree(port int) bool {
-	tcp, err := net.Listen("tcp", loopbackAddr(port))
-	if err != nil {
-		return false
-	}
-	defer tcp.Close()
+// claim holds a free port for UDP until release is called, and returns nil if the port is in use. Meanwhile a TCP server can
+// start on the port, but no other dev picks it. Gossip needs the port for UDP too, so its claim must be released first.
+func claim(port int) (release func()) {
 	udp, err := net.ListenPacket("udp", loopbackAddr(port))
 	if err != nil {
-		return false
+		return nil
 	}
-	return udp.Close() == nil
+	release = func() { _ = udp.Close() }
+	if tcp, err := net.Listen("tcp", loopbackAddr(port)); err != nil || tcp.Close() != nil {
+		release()
+		return nil
+	}
+	return release
 }
 
-func freePort(first, end int, spokenFor map[string]int) (int, error) {
+// claimPort claims a port from first up to end, other than those that are spoken for.
+func claimPort(first, end int, spokenFor map[string]int) (port int, release func(), err error) {
 	taken := slices.Collect(maps.Values(spokenFor))
-	for range 1000 {
-		port := first + rand.IntN(end-first)
-		if !slices.Contains(taken, port) && portIsFree(port) {
-			return port, nil
+	for _, offset := range rand.Perm(end - first) {
+		if port := first + offset; !slices.Contains(taken, port) {
+			if release := claim(port); release != nil {
+				return port, release, nil
+			}
 		}
 	}
-	return 0, fmt.Errorf("found no free port on %s between %d and %d", loopback, first, end-1)
+	return 0, nil, fmt.Errorf("found no free port on %s between %d and %d", loopback, first, end-1)
 }
 
 // taskPorts gives each node a range of its own: Nomad keeps ports apart only within

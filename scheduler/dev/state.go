@@ -91,11 +91,16 @@ func loadState(dir string, options Options) (*state, error) {
 		names = append(names, server, thriftPort(server))
 	}
 	for _, name := range names {
-		if port := s.Ports[name]; port == 0 || !portIsFree(port) {
-			if s.Ports[name], err = freePort(firstAgentPort, firstTaskPort, s.Ports); err != nil {
+		var release func()
+		if port := s.Ports[name]; port != 0 {
+			release = claim(port)
+		}
+		if release == nil {
+			if s.Ports[name], release, err = claimPort(firstAgentPort, firstTaskPort, s.Ports); err != nil {
 				return nil, err
 			}
 		}
+		release()
 	}
 	return s, s.save()
 }
