@@ -68,6 +68,27 @@ func groupTree(s *site) {
 	s.Shows("A parent of groups on engine default", "Children etl")
 }
 
+func focusOnASlowPage(s *site) {
+	s.signIn(s.Admin, "queue")
+	s.Tab.Await(`document.activeElement.tagName === "H1"`)
+	answer := make(chan struct{})
+	s.mux.HandleFunc("/v1/pools", func(w http.ResponseWriter, r *http.Request) {
+		select {
+		case <-answer:
+			s.HTTP.Config.Handler.ServeHTTP(w, r)
+		case <-r.Context().Done():
+		}
+	})
+	s.visit("pools")
+	s.Shows("Loading")
+	s.tabTo("Runs")
+	close(answer)
+	s.Shows("There is no pool")
+	if s.focus() != "Runs" {
+		s.t.Errorf("the page's arrival moved the focus to %s", s.focus())
+	}
+}
+
 func queueByKeyboard(s *site) {
 	s.Launch(s.queue("holder", "spark.executor.instances", "3"), "driver-1")
 	id := s.queue(markup)

@@ -31,6 +31,7 @@ func TestPages(t *testing.T) {
 		"plots and budgets":          plotsAndBudgets,
 		"a user with usage alone":    usageAlone,
 		"the queue by keyboard":      queueByKeyboard,
+		"the focus on a slow page":   focusOnASlowPage,
 		"filters and pages":          filtersAndPages,
 		"a run from start to end":    aRun,
 		"a long log":                 aLongLog,

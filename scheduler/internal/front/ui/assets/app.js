@@ -45,7 +45,8 @@ function navigate() {
   // A change of filters leaves the page, and the focus, where they are. Another page of the same list starts at its top.
   const filters = String(new URLSearchParams([...query].filter(([name]) => name !== "before")));
   const same = before?.route === route && before.filters !== filters;
-  visit = { route, filters, section, leave: new AbortController(), data: same ? before.data : undefined, arriving: before && !same };
+  visit = { route, filters, section, leave: new AbortController(), data: same ? before.data : undefined, arriving: before && !same,
+    focus: document.activeElement };
   const page = (name ? known(DETAILS) : known(SECTIONS)[1]) || missing;
   visit.page = page({ name, query, self: () => self, signal: visit.leave.signal });
   if (!same) scrollTo(0, 0);
@@ -113,7 +114,8 @@ function draw() {
       content(visit)));
   if (visit.arriving && (visit.data || visit.error)) {
     visit.arriving = false;
-    focusPage();
+    // A user who has moved on while the page was loading keeps their place.
+    if ([visit.focus, document.body].includes(document.activeElement)) focusPage();
   }
 }
 
