@@ -76,13 +76,19 @@ func overridesLateSettings(t *testing.T, s *server, app *application) {
 func scalesUp(s *server, app *application) {
 	app.expect("sc._jsc.sc().requestExecutors(1)", "True")
 	s.awaitExecutors(1, 2)
+	awaitTwoThatTakeTasks(app)
+}
+
+// An executor registers a while before it takes tasks. This runs one job, whose two tasks must start together.
+func awaitTwoThatTakeTasks(app *application) {
+	app.expect("sc.range(2, numSlices=2).barrier().mapPartitions(iter).collect()", "[0, 1]")
 }
 
 func decommissionsWithoutRecomputing(t *testing.T, s *server, app *application) {
 	app.expect("(sums := sc.range(1000, numSlices=4).map(lambda n: (n % 2, n)).reduceByKey(lambda a, b: a + b, 2)).count()", "2")
 	app.expect("(cached := sc.range(1000, numSlices=2).cache()).count()", "1000")
 	before := s.await("both executors to hold data", func(r spark.DriverReport) bool {
-		return r.Progress.Tasks == model.Counts{Succeeded: 8} && r.Progress.Jobs.Succeeded == 2 &&
+		return r.Progress.Tasks == model.Counts{Succeeded: 10} && r.Progress.Jobs.Succeeded == 3 &&
 			min(r.Executors[0].ShuffleBytes, r.Executors[1].ShuffleBytes, r.Executors[0].CachedBytes, r.Executors[1].CachedBytes) > 0
 	}).Executors
 
@@ -100,8 +106,8 @@ func decommissionsWithoutRecomputing(t *testing.T, s *server, app *application) 
 	})
 	app.eval("stage.open('2')")
 	app.expect("stage.finish('3')", "(1498500, {'0'})")
-	after := s.await("the third job", func(r spark.DriverReport) bool { return r.Progress.Jobs.Succeeded == 3 }).Progress
-	if after.Tasks != (model.Counts{Succeeded: 14}) || after.Stages != (model.Counts{Succeeded: 4}) {
+	after := s.await("that job", func(r spark.DriverReport) bool { return r.Progress.Jobs.Succeeded == 4 }).Progress
+	if after.Tasks != (model.Counts{Succeeded: 16}) || after.Stages != (model.Counts{Succeeded: 5}) {
 		t.Errorf("progress is %+v, want only the 6 reduce tasks to have run again", after)
 	}
 
@@ -117,7 +123,7 @@ func outlivesAnOutage(s *server, app *application) {
 	app.awaitOutput("Cannot report to Sparkyard")
 	app.expect("sc._jsc.parallelize([1, 2, 3], 1).count()", "3")
 	s.change(func() { s.refusal = nil })
-	s.await("the job that ran meanwhile", func(r spark.DriverReport) bool { return r.Progress.Jobs.Succeeded == 4 })
+	s.await("the job that ran meanwhile", func(r spark.DriverReport) bool { return r.Progress.Jobs.Succeeded == 5 })
 }
 
 func scalesDownByKill(t *testing.T, s *server, app *application) {
@@ -135,6 +141,7 @@ func scalesDownByKill(t *testing.T, s *server, app *application) {
 func endsFetchesFromALostWorker(t *testing.T, s *server, app *application) {
 	app.expect("sc._jsc.sc().requestExecutors(1)", "True")
 	s.awaitExecutors(2, 4)
+	awaitTwoThatTakeTasks(app)
 	app.expect("(sums := sc.range(1000, numSlices=4).map(lambda n: (n % 2, n)).reduceByKey(lambda a, b: a + b, 2)).count()", "2")
 	s.await("both executors to hold output", func(r spark.DriverReport) bool {
 		return min(r.Executors[0].ShuffleBytes, r.Executors[1].ShuffleBytes) > 0 && r.Executors[0].Tasks+r.Executors[1].Tasks == 0

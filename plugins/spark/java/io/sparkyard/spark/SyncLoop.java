@@ -20,7 +20,7 @@ final class SyncLoop {
 
   private static final String QUEUE = "sparkyard";
   private static final long PERIOD_MILLIS = 1_000;
-  private static final long EVENTS_WAIT_MILLIS = 2_000;
+  private static final long EVENTS_WAIT_MILLIS = 10_000;
 
   private final RunLink link;
   private final SparkyardScheduler scheduler;
