@@ -16,6 +16,9 @@ import (
 
 const strangersJob = `
 job "stranger" {
+  update {
+    min_healthy_time = "2s"
+  }
   constraint {
     attribute = "${node.unique.name}"
     value     = "MACHINE"

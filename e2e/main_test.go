@@ -22,7 +22,7 @@ var common struct {
 // of 8 CU. A test that harms a stack starts its own with stack.Start.
 func shared(t testing.TB) *stack.Stack {
 	t.Helper()
-	common.once.Do(func() { common.stack, common.err = stack.Launch(stack.Options{QuickJVMs: true}) })
+	common.once.Do(func() { common.stack, common.err = stack.Launch(stack.Options{QuickJVMs: true, SteadyWarmUps: true}) })
 	if common.err != nil {
 		t.Fatal(common.err)
 	}

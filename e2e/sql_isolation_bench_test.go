@@ -3,7 +3,6 @@
 package e2e
 
 import (
-	"net"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -35,13 +34,8 @@ func BenchmarkOwnServer(b *testing.B) {
 	}
 	var cold, warm []float64
 	for range *startRounds {
-		free, err := net.Listen("tcp", "127.0.0.1:0")
-		if err != nil {
-			b.Fatal(err)
-		}
-		address := free.Addr().String()
-		free.Close()
-		_, port, _ := net.SplitHostPort(address)
+		port := stack.FreePort(b)
+		address := "127.0.0.1:" + port
 		cold = append(cold, firstAnswer("sc://"+address, filepath.Join(s.Getenv("SPARK_HOME"), "bin/spark-submit"),
 			"--master", master, "--driver-memory", "3g", "--executor-memory", "6g", "--conf", "spark.driver.host=127.0.0.1",
 			"--conf", "spark.connect.grpc.binding.address=127.0.0.1", "--conf", "spark.connect.grpc.binding.port="+port,

@@ -24,13 +24,8 @@ func sparkThriftServer(t testing.TB, s *stack.Stack, options ...string) func(tes
 
 // thriftServerOfClass is sparkThriftServer with a main class, and with Hive's settings as NAME=VALUE.
 func thriftServerOfClass(t testing.TB, s *stack.Stack, class string, hiveSettings []string, options ...string) func(testing.TB) string {
-	free, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
-	address := free.Addr().String()
-	free.Close()
-	_, port, _ := net.SplitHostPort(address)
+	port := stack.FreePort(t)
+	address := "127.0.0.1:" + port
 	options = append(options, "--conf", "spark.ui.enabled=false", "--class", class, "spark-internal")
 	for _, setting := range append(hiveSettings, "hive.server2.thrift.bind.host=127.0.0.1", "hive.server2.thrift.port="+port, "hive.server2.thrift.http.port="+port) {
 		options = append(options, "--hiveconf", setting)

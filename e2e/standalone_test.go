@@ -4,7 +4,6 @@ package e2e
 
 import (
 	"fmt"
-	"net"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -15,12 +14,8 @@ import (
 
 // standalone starts Spark's own Master and a Worker, and returns the master URL once they have met.
 func standalone(t testing.TB, s *stack.Stack, cores int) string {
-	free, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
-	address := free.Addr().String()
-	free.Close()
+	port := stack.FreePort(t)
+	address := "127.0.0.1:" + port
 	daemon := func(class, ready string, args ...string) {
 		cmd := s.Command(filepath.Join(s.Getenv("SPARK_HOME"), "bin/spark-class"),
 			append([]string{"org.apache.spark.deploy." + class, "--host", "127.0.0.1", "--webui-port", "0"}, args...)...)
@@ -33,7 +28,6 @@ func standalone(t testing.TB, s *stack.Stack, cores int) string {
 			return nil
 		})
 	}
-	_, port, _ := net.SplitHostPort(address)
 	daemon("master.Master", "New state: ALIVE", "--port", port)
 	daemon("worker.Worker", "Successfully registered", "--cores", strconv.Itoa(cores), "--memory", "8g", "--work-dir", t.TempDir(), "spark://"+address)
 	return "spark://" + address

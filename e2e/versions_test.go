@@ -48,7 +48,10 @@ print("Spark", spark.version, "on Java", java, teams, spark.range(10).groupBy().
 
 func TestTheOldestSparksAndJavasServe(t *testing.T) {
 	tools := oldestTools(t)
-	s := stack.Start(t, stack.Options{Workers: 1, QuickJVMs: true, SteadyWarmUps: true, Prepare: func(cmd *exec.Cmd, _ string) { cmd.Dir = tools }})
+	s := stack.Start(t, stack.Options{Workers: 1, QuickJVMs: true, SteadyWarmUps: true, Prepare: func(cmd *exec.Cmd, _ string) {
+		// Class-data archives are kept by path, so those of a temporary folder would stay in the user's cache for ever.
+		cmd.Dir, cmd.Env = tools, append(cmd.Environ(), "XDG_CACHE_HOME="+filepath.Join(tools, "cache"))
+	}})
 
 	for _, c := range []struct{ runtime, want string }{{"3.5", "Spark 3.5.5 on Java 11"}, {"4.0", "Spark 4.0.1 on Java 17"}} {
 		t.Run("WarmJobOn"+c.runtime, func(t *testing.T) {
