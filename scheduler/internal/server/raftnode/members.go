@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/hashicorp/raft"
 
@@ -128,11 +129,28 @@ func (n *Node) RemovePeer(ctx context.Context, name string, approve func() error
 	if err := approve(); err != nil {
 		return err
 	}
-	n.removed.Store(target.ID, answers[target.ID].Started)
+	n.reviewing.Lock()
+	defer n.reviewing.Unlock()
+	last, _ := n.directory.find(target.ID)
+	n.removed.Store(target.ID, last.Started)
 	if err := n.change(ctx, step{drop, target.server}); err != nil {
 		return fmt.Errorf("%w: %w", ErrUncertain, err)
 	}
-	// A dead server cannot be told, and a live one may stop before it answers.
-	_ = n.peers.call(ctx, n.directory.locate(target.server), pathLeave, target.ID, &struct{}{})
+	n.dismiss(ctx, target.server)
 	return nil
+}
+
+// wasRemoved reports whether RemovePeer took a server out, and it has not restarted since.
+func (n *Node) wasRemoved(seen status) bool {
+	started, ok := n.removed.Load(seen.ID)
+	return ok && seen.Started.Equal(started.(time.Time))
+}
+
+// dismiss tells a removed server to stop, unless it is known to have restarted.
+func (n *Node) dismiss(ctx context.Context, s server) {
+	if last, known := n.directory.find(s.ID); known && !n.wasRemoved(last) {
+		return
+	}
+	// A dead server cannot be told, and a live one may stop before it answers.
+	_ = n.peers.call(ctx, n.directory.locate(s), pathLeave, s.ID, &struct{}{})
 }

@@ -80,30 +80,37 @@ func (n *Node) manageMembership(ctx context.Context) {
 	n.removed.Clear()
 	missed := map[string]time.Time{}
 	for {
-		members, newcomers := n.review(ctx, missed)
-		next, due := nextStep(members, newcomers, n.options.Expect)
-		if due {
-			var err error
-			if next.action == add {
-				err = n.addServer(ctx, next.server)
-			} else {
-				err = n.change(ctx, next)
-			}
-			if err == nil {
-				continue
-			}
-			if ctx.Err() == nil {
-				n.log.throttled(slog.LevelWarn, "cannot change the membership", "server", next.server.Name, "error", err)
-			}
-		}
-		pause := n.options.ElectionTimeout
-		if !due && len(newcomers) == 0 && !slices.ContainsFunc(members, func(m memberHealth) bool { return !m.healthy }) {
-			pause *= idleTimeouts
-		}
-		if !loop.SleepOrWake(ctx, pause, n.directory.changed) {
+		if pause := n.adjust(ctx, missed); pause > 0 && !loop.SleepOrWake(ctx, pause, n.directory.changed) {
 			return
 		}
 	}
+}
+
+// adjust reviews the members, makes the change that is due, and returns the time until the next review.
+func (n *Node) adjust(ctx context.Context, missed map[string]time.Time) time.Duration {
+	n.reviewing.Lock()
+	defer n.reviewing.Unlock()
+	members, newcomers := n.review(ctx, missed)
+	next, due := nextStep(members, newcomers, n.options.Expect)
+	if !due {
+		if len(newcomers) == 0 && !slices.ContainsFunc(members, func(m memberHealth) bool { return !m.healthy }) {
+			return idleTimeouts * n.options.ElectionTimeout
+		}
+		return n.options.ElectionTimeout
+	}
+	var err error
+	if next.action == add {
+		err = n.addServer(ctx, next.server)
+	} else {
+		err = n.change(ctx, next)
+	}
+	if err == nil {
+		return 0
+	}
+	if ctx.Err() == nil {
+		n.log.throttled(slog.LevelWarn, "cannot change the membership", "server", next.server.Name, "error", err)
+	}
+	return n.options.ElectionTimeout
 }
 
 // review asks the members, and the servers that have lately contacted this one, for their status. missed records, from one
@@ -127,7 +134,12 @@ func (n *Node) review(ctx context.Context, missed map[string]time.Time) (health 
 		return health, nil
 	}
 	for _, seen := range answers {
-		if started, ok := n.removed.Load(seen.ID); !seen.admitted() || foreign(mine, seen) || ok && seen.Started.Equal(started.(time.Time)) {
+		if !seen.admitted() || foreign(mine, seen) {
+			continue
+		}
+		if n.wasRemoved(seen) {
+			n.log.throttled(slog.LevelInfo, "a removed server still runs, and is told to stop", "server", seen.Name)
+			n.dismiss(ctx, seen.server)
 			continue
 		}
 		if nameTaken(health, seen.Name) {

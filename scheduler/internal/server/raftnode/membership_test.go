@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync/atomic"
 	"testing"
 	"time"
 )
@@ -132,14 +133,23 @@ func TestARemovedServerJoinsAgainOnlyAfterARestart(t *testing.T) {
 	servers := y.form()
 	leader, slow := servers[0], servers[2]
 	stop := slow.stop
-	slow.stop = func(error) {}
+	var told atomic.Int32
+	slow.stop = func(cause error) {
+		if errors.Is(cause, ErrRemoved) {
+			told.Add(1)
+		} else {
+			stop(cause)
+		}
+	}
 	if err := leader.RemovePeer(t.Context(), slow.self.Name, func() error { return nil }); err != nil {
 		t.Fatal(err)
 	}
 	if members, newcomers := leader.review(t.Context(), map[string]time.Time{}); len(members) != 2 || len(newcomers) > 0 {
 		t.Errorf("while it is slow to stop, the members are %v, and %v want to join", members, newcomers)
 	}
-	slow.stop = stop
+	if told.Load() < 2 {
+		t.Error("it was not told again to stop")
+	}
 	slow.kill()
 	y.restart(slow)
 	y.write(y.settle()[2], "a")

@@ -45,8 +45,10 @@ type Node struct {
 	writes     chan *write
 	// joining keeps a server from being added while the stored level rises.
 	joining sync.Mutex
-	// removed holds, by ID, the start time of each running server that RemovePeer took out in this term. Until such a server
-	// has stopped, it looks like one that wants to join.
+	// reviewing keeps RemovePeer from acting between a review of the members and the step that follows from it.
+	reviewing sync.Mutex
+	// removed holds, by ID, the start time of each server that RemovePeer took out in this term. Until such a server has
+	// stopped, it looks like one that wants to join.
 	removed sync.Map
 
 	ctx   context.Context
