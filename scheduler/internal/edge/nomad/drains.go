@@ -83,6 +83,9 @@ func (t *term) deadline(ctx context.Context, stub *nomadapi.NodeListStub) (model
 		return model.Drain{}, fmt.Errorf("nomad: the drain of node %s has just ended", stub.Name)
 	}
 	drain := model.Drain{Cause: model.DrainNomad, Deadline: node.DrainStrategy.ForceDeadline.UTC()}
+	if node.DrainStrategy.Deadline > noDeadline/2 {
+		drain.Deadline = time.Time{}
+	}
 	t.drains.Store(stub.ID, knownDrain{stub.ModifyIndex, drain})
 	return drain, nil
 }

@@ -2,6 +2,7 @@ package nomad
 
 import (
 	"context"
+	"maps"
 	"time"
 
 	nomadapi "github.com/hashicorp/nomad/api"
@@ -14,25 +15,35 @@ import (
 // `nomad node drain` would then wait on an empty worker until its deadline. Setting the same drain again makes Nomad look.
 const (
 	drainPoll = time.Second
+	// longestDrainPause bounds the wait between repeats, if Nomad has some other reason not to complete a drain.
+	longestDrainPause = 10 * time.Minute
 	// noDeadline stands in for a drain's lack of a deadline, as Nomad ignores a drain that is set again without any change.
 	noDeadline = 100 * 365 * 24 * time.Hour
 )
 
+// emptyDrain is the drain of a worker that has been empty since it was last polled.
+type emptyDrain struct {
+	repeatAt time.Time
+	backoff  loop.Backoff
+}
+
 // followDrains has Nomad complete the drain of each worker that two polls in a row find empty.
 func (t *term) followDrains(ctx context.Context) {
-	var before map[string]bool
+	drains := map[string]*emptyDrain{}
 	for loop.Sleep(ctx, drainPoll) {
 		empty := t.emptyAndDraining()
+		maps.DeleteFunc(drains, func(id string, _ *emptyDrain) bool { return !empty[id] })
 		for id := range empty {
-			if !before[id] {
-				continue
-			}
-			delete(empty, id)
-			if err := t.repeatDrain(ctx, id); err != nil && ctx.Err() == nil {
-				t.log.Warn("cannot have Nomad complete the drain of an empty worker", "node", id, "error", err)
+			switch drain := drains[id]; {
+			case drain == nil:
+				drains[id] = &emptyDrain{backoff: loop.Backoff{Min: 2 * drainPoll, Max: longestDrainPause}}
+			case time.Now().After(drain.repeatAt):
+				drain.repeatAt = time.Now().Add(drain.backoff.Next())
+				if err := t.repeatDrain(ctx, id); err != nil && ctx.Err() == nil {
+					t.log.Warn("cannot have Nomad complete the drain of an empty worker", "node", id, "error", err)
+				}
 			}
 		}
-		before = empty
 	}
 }
 
@@ -59,7 +70,8 @@ func (t *term) emptyAndDraining() map[string]bool {
 }
 
 // repeatDrain sets a node's drain again, with the time that is left of it. It reads the node first, so as not to bring back
-// a drain that has ended or been cancelled since the nodes were listed.
+// a drain that has ended or been cancelled since the nodes were listed. Nomad has no conditional update of a drain, so one
+// that is cancelled between these two calls does come back.
 func (t *term) repeatDrain(ctx context.Context, id string) error {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
@@ -74,6 +86,7 @@ func (t *term) repeatDrain(ctx context.Context, id string) error {
 		// Nomad ends a drain at its deadline by itself.
 		return nil
 	}
+	t.log.Info("setting the drain of an empty worker again, so that Nomad completes it", "node", node.Name)
 	_, err = t.client.api.Nodes().UpdateDrain(id, &spec, false, writing(ctx, ""))
 	return err
 }
