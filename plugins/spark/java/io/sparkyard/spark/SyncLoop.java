@@ -20,7 +20,8 @@ final class SyncLoop {
 
   private static final String QUEUE = "sparkyard";
   private static final long PERIOD_MILLIS = 1_000;
-  private static final long EVENTS_WAIT_MILLIS = 10_000;
+  /** With the last report, this must leave Spark time to close its event log in the 15 s that the launcher gives a driver to stop. */
+  private static final long EVENTS_WAIT_MILLIS = 5_000;
 
   private final RunLink link;
   private final SparkyardScheduler scheduler;
